@@ -1,0 +1,1 @@
+"""Boxes to label tensors and back: which slot, which channels, which anchors."""

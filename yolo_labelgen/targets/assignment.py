@@ -1,0 +1,109 @@
+"""Which box takes which slot, and which free slots are left out of the loss."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry import Floats, Ints, iou, overlap, shape_iou, to_xyxy
+from .grids import AnchorTable
+
+
+class Assignment(NamedTuple):
+    """The K taken slots, and the boxes that did not get what they asked for."""
+
+    addresses: Ints  # (K,)
+    boxes: Ints  # (K,) the box in each slot
+    anchors: Ints  # (K,) its anchor, as a row of the anchor table
+    cells: Floats  # (K, 2) its column and row
+    moved: dict[int, float]  # boxes given another slot, with that anchor's shape IoU
+    lost: list[int]  # boxes with no slot
+
+
+def assign(
+    table: AnchorTable,
+    boxes: Floats,
+    images: Ints | None,
+    count: int,
+    every_anchor: bool,
+    rescue: bool,
+) -> Assignment:
+    """Give slots to (M, 4) `cxcywh` canvas boxes, which belong to (M,) of `count` images."""
+    width = len(table.sizes)
+    cells = np.floor(boxes[:, None, :2] / table.strides)
+    whole = cells.astype(np.int64)
+    owners = None if images is None else images[:, None]
+    own_slots = table.address(slice(None), whole[..., 0], whole[..., 1], owners, count)
+
+    # A claim is box * A + anchor. Of two claims on one slot, the dictionary keeps the later.
+    if every_anchor:
+        claims, addresses = np.arange(own_slots.size), own_slots.ravel()
+    else:
+        best = shape_iou(boxes[:, 2:], table.sizes).argmax(axis=1)
+        claims = np.arange(0, own_slots.size, width) + best
+        addresses = own_slots.take(claims)
+    moved: dict[int, float] = {}
+    lost: list[int] = []
+    wanted = addresses.tolist()
+    if len(set(wanted)) < len(wanted):
+        holders = dict(zip(wanted, claims.tolist(), strict=True))
+        claims = np.fromiter(holders.values(), np.int64, len(holders))
+        held = np.bincount(claims // width, minlength=len(boxes))
+        lost = np.flatnonzero(held == 0).tolist()
+        if lost and rescue:
+            fits = shape_iou(boxes[lost, 2:], table.sizes)
+            moved = _rescue(lost, own_slots[lost], fits, holders, held.tolist())
+            lost = [box for box in lost if box not in moved]
+            claims = np.fromiter(holders.values(), np.int64, len(holders))
+        addresses = own_slots.take(claims)
+    taken_by, anchors = np.divmod(claims, width)
+    return Assignment(
+        addresses, taken_by, anchors, cells.reshape(-1, 2).take(claims, 0), moved, lost
+    )
+
+
+def _rescue(
+    homeless: list[int], own_slots: Ints, fits: Floats, holders: dict[int, int], held: list[int]
+) -> dict[int, float]:
+    """Give each box the best of its slots that is free, or whose holder has another."""
+    width = fits.shape[1]
+    preferences = np.argsort(-fits, axis=1, kind="stable").tolist()
+    moved = {}
+    for row, (box, addresses) in enumerate(zip(homeless, own_slots.tolist(), strict=True)):
+        for anchor in preferences[row]:
+            claim = holders.get(addresses[anchor])
+            if claim is not None:
+                if held[claim // width] == 1:
+                    continue
+                held[claim // width] -= 1
+            holders[addresses[anchor]] = box * width + anchor
+            held[box] = 1
+            moved[box] = float(fits[row, anchor])
+            break
+    return moved
+
+
+def near_slots(
+    table: AnchorTable, boxes: Floats, images: Ints | None, count: int, threshold: float
+) -> Iterator[tuple[Ints, Ints]]:
+    """Addresses and anchors of slots whose centred anchor has IoU above `threshold` with a box.
+
+    The IoU of two boxes is at most that of their extents along either axis. So columns are
+    sifted first, then the rows of those columns, and few slots are left to measure in full.
+    """
+    (left, right), (top, bottom) = table.spans
+
+    def close(low: Floats, high: Floats, box_low: Floats, box_high: Floats) -> tuple[Ints, ...]:
+        shared = overlap(low, high, box_low, box_high)
+        return np.nonzero(shared * (1 + threshold) > threshold * (high - low + box_high - box_low))
+
+    step = max(1, 2**15 // left.size)
+    for start in range(0, len(boxes), step):
+        xyxy = to_xyxy(boxes[start : start + step])
+        box, anchor, column = close(left, right, xyxy[:, 0, None, None], xyxy[:, 2, None, None])
+        hit, row = close(top[anchor], bottom[anchor], xyxy[box, 1, None], xyxy[box, 3, None])
+        box, anchor, column = box[hit], anchor[hit], column[hit]
+        ends = left[anchor, column], top[anchor, row], right[anchor, column], bottom[anchor, row]
+        near = iou(np.array(ends).T, xyxy[box]) > threshold
+        owners = None if images is None else images[start + box]
+        yield table.address(anchor, column, row, owners, count)[near], anchor[near]

@@ -1,0 +1,271 @@
+"""The one encoder: `convert` stores what it gives, and training code calls it on live boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..geometry import Bools, Floats, Ints, clip, iou, round_for_canvas, to_xyxy
+from ..problems import UsageError
+from ..settings import OPTIONS, Settings
+from .assignment import Assignment, assign, near_slots
+from .grids import AnchorTable, Grid, make_grids
+from .schemes import OFFSETS, SCALARS, SCHEMES, Slots
+
+MAX_LABEL_BYTES = 256_000_000
+Labels = tuple[Floats, ...]
+
+
+class SparseLabels(NamedTuple):
+    """The values of a batch's labels that may not be zero, and their addresses (see `grids`)."""
+
+    addresses: Ints
+    values: Floats
+
+
+class Encoder:
+    """Boxes to label tensors and back. The arguments are `convert`'s options of those names.
+
+    Boxes are (M, 4) `cxcywh` in canvas pixels, and classes are (M,) ids. Labels are one float32
+    array a stride, the largest first. `decode(encode(boxes, classes))` holds every box that
+    found a slot.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        size: int | str | Sequence[int] = Settings.size,
+        targets: str = Settings.targets,
+        anchors: str | PathLike[str] | ArrayLike = Settings.anchors,
+        strides: str | Sequence[int] = Settings.strides,
+        collisions: str = Settings.collisions,
+        ignore_iou: float = Settings.ignore_iou,
+    ) -> None:
+        settings = Settings.parse(
+            num_classes=num_classes, size=size, targets=targets, anchors=anchors,
+            strides=strides, collisions=collisions, ignore_iou=ignore_iou,
+        )  # fmt: skip
+        settings.check_grids()
+        self.settings = settings
+        self.num_classes = int(num_classes)
+        self.size = settings.size
+        self.scheme = scheme = SCHEMES[settings.targets]
+        channels = len(scheme.leading) + (self.num_classes if scheme.one_hot else 1)
+        self._output_grids = make_grids(settings, channels, scheme.channels_first)
+        self._table = AnchorTable(self._output_grids, self.size)
+        self.grids = () if settings.targets == "none" else self._output_grids
+        """The label tensors: `name`, `stride`, `rows`, `columns`, `anchors`, `shape`."""
+        self._length = sum(grid.length for grid in self.grids)
+        if 4 * self._length > MAX_LABEL_BYTES:
+            raise UsageError(
+                f"one image's dense labels would take {4 * self._length / 1e6:,.0f} MB, over the"
+                f" limit of {MAX_LABEL_BYTES / 1e6:.0f} MB: use --targets none or a smaller --size"
+            )
+
+    @classmethod
+    def from_record(cls, num_classes: int, settings: Mapping[str, Any]) -> Encoder:
+        """The encoder for settings as a manifest or a shard records them."""
+        labels = {name: settings[name] for name in OPTIONS if OPTIONS[name].group == "labels"}
+        return cls(num_classes, settings["size"], **labels)
+
+    @property
+    def channels(self) -> list[str]:
+        """What a slot holds, in order. "one-hot" stands for one channel a class."""
+        last = "one-hot" if self.scheme.one_hot else "class id"
+        return [*self.scheme.leading, last] if self.grids else []
+
+    def resized(self, size: int | Sequence[int]) -> Encoder:
+        """The same encoder for another canvas. The anchors keep their size in pixels."""
+        return self.from_record(self.num_classes, self.settings.recorded() | {"size": size})
+
+    def encode(self, boxes: ArrayLike, classes: ArrayLike) -> Labels:
+        """One image's label tensors."""
+        return tuple(batch[0] for batch in self.encode_batch(boxes, classes, None, 1))
+
+    def encode_batch(
+        self, boxes: ArrayLike, classes: ArrayLike, images: Ints | None, count: int
+    ) -> Labels:
+        """The tensors of `count` images, stacked. `images` is (M,): which one each box is on."""
+        if not self.grids:
+            return ()
+        sparse, _ = self.encode_sparse(boxes, classes, images, count)
+        flat = np.zeros(count * self._length, np.float32)
+        flat[sparse.addresses] = sparse.values
+        tensors = []
+        for grid in self.grids:
+            end = count * grid.length
+            tensors.append(flat[:end].reshape(count, *grid.shape))
+            flat = flat[end:]
+        return tuple(tensors)
+
+    def encode_sparse(
+        self, boxes: ArrayLike, classes: ArrayLike, images: Ints | None, count: int
+    ) -> tuple[SparseLabels, Assignment]:
+        """What `encode_batch` would write into zeros, and who took which slot."""
+        scheme, table = self.scheme, self._table
+        exact = self._exact_boxes(boxes)
+        ids = self._class_ids(classes, len(exact))
+        taken = self._assign(exact, images, count)
+        held, slots = exact.take(taken.boxes, 0), table.slots(taken.anchors, taken.cells)
+
+        leading = len(scheme.leading)
+        values = np.empty((len(held), leading + 1), np.float32)
+        values[:, scheme.box] = scheme.code.encode(held, slots)
+        for name in scheme.before + scheme.after:
+            values[:, scheme.leading.index(name)] = SCALARS[name](held, slots)
+        step = table.channel_step.take(taken.anchors)
+        addresses = taken.addresses[:, None] + step[:, None] * np.arange(leading + 1)
+        if scheme.one_hot:
+            addresses[:, leading] += step * ids.take(taken.boxes)
+        values[:, leading] = 1 if scheme.one_hot else ids.take(taken.boxes)
+
+        sparse = SparseLabels(addresses.ravel(), values.ravel())
+        if scheme.marks_ignored and len(exact):
+            sparse = self._with_ignored(sparse, taken, exact, images, count)
+        return sparse, taken
+
+    def grids_of(self, taken: Assignment) -> Ints:
+        """(K,) the number of the grid that each taken slot lies in."""
+        return self._table.grid[taken.anchors]
+
+    def decode(self, labels: Sequence[ArrayLike]) -> tuple[Floats, Ints]:
+        """Boxes and classes, a row for each taken slot, in the order of `taken_slots`."""
+        scheme = self.scheme
+        boxes, classes = [np.empty((0, 4))], [np.empty(0)]
+        for grid, where, values in self.taken_slots(labels):
+            code = values[:, scheme.box].astype(np.float64)
+            boxes.append(scheme.code.decode(code, self._slots_at(grid, where)))
+            class_part = values[:, len(scheme.leading) :]
+            classes.append(class_part.argmax(axis=1) if scheme.one_hot else class_part[:, 0])
+        return np.concatenate(boxes, dtype=np.float32), np.concatenate(classes).astype(np.int32)
+
+    def taken_slots(self, labels: Sequence[ArrayLike]) -> Iterator[tuple[Grid, Ints, Floats]]:
+        """For each grid: (K, 3) row, column and anchor of its taken slots, and their channels."""
+        tensors = [np.asarray(tensor) for tensor in labels]
+        _expect_shapes("labels", [t.shape for t in tensors], [grid.shape for grid in self.grids])
+        for grid, tensor in zip(self.grids, tensors, strict=True):
+            slots = grid.by_slot(tensor)
+            taken = slots[..., self.scheme.objectness] > 0
+            yield grid, np.argwhere(taken), slots[taken]
+
+    def decode_predictions(self, outputs: Sequence[ArrayLike]) -> tuple[Floats, Floats, Ints]:
+        """A box, score and class for every slot, from a network's raw outputs.
+
+        `outputs` is one (rows, columns, anchors, 5 + C) array a stride, with or without a batch
+        axis before. Its channels are objectness, tx, ty, tw, th for `all-anchors`, and otherwise
+        tx, ty, tw, th, objectness; then the classes. The score is the product of the
+        objectness's and the best class's sigmoids.
+        """
+        tensors = [np.asarray(tensor) for tensor in outputs]
+        batch = tensors[0].shape[:-4] if tensors else ()
+        shapes = [(*batch, *_slot_shape(g), 5 + self.num_classes) for g in self._output_grids]
+        _expect_shapes("outputs", [tensor.shape for tensor in tensors], shapes)
+        boxes, scores, classes = [], [], []
+        for grid, tensor in zip(self._output_grids, tensors, strict=True):
+            raw = tensor.reshape(*batch, -1, tensor.shape[-1])
+            code = raw[..., self.scheme.box].astype(np.float64)
+            code[..., :2] = _sigmoid(code[..., :2])
+            code[..., 2:] = np.minimum(code[..., 2:], 30)  # exp() of more overflows a float32 area
+            boxes.append(OFFSETS.decode(code, self._slots_at(grid, _every_slot(grid))))
+            objectness = raw[..., 0 if self.scheme.before else 4]
+            scores.append(_sigmoid(objectness) * _sigmoid(raw[..., 5:].max(axis=-1)))
+            classes.append(raw[..., 5:].argmax(axis=-1))
+        return (
+            np.concatenate(boxes, axis=-2, dtype=np.float32),
+            np.concatenate(scores, axis=-1, dtype=np.float32),
+            np.concatenate(classes, axis=-1, dtype=np.int32),
+        )
+
+    def ignore_masks(self, outputs: Sequence[ArrayLike], boxes: ArrayLike) -> tuple[Bools, ...]:
+        """The -1 rule on one image's live predictions: a (rows, columns, anchors) mask a stride.
+
+        A slot is true if no box takes it, and its predicted box, clipped to the canvas, has IoU
+        above `ignore_iou` with one of `boxes`.
+        """
+        predicted = self.decode_predictions(outputs)[0].astype(np.float64)
+        if predicted.ndim != 2:
+            raise UsageError("ignore_masks takes the outputs of one image, with no batch axis")
+        predicted, exact = clip(to_xyxy(predicted), self.size), self._exact_boxes(boxes)
+        near = np.zeros(len(predicted), bool)
+        for box in to_xyxy(exact):
+            near |= iou(predicted, box) > self.settings.ignore_iou
+
+        taken, masks = self._assign(exact, None, 1), []
+        for number, grid in enumerate(self._output_grids):
+            mask, near = np.split(near, [np.prod(_slot_shape(grid))])
+            masks.append(mask.reshape(_slot_shape(grid)))
+            here = self.grids_of(taken) == number
+            columns, rows = taken.cells[here].astype(np.int64).T
+            masks[-1][rows, columns, self._table.index[taken.anchors[here]]] = False
+        return tuple(masks)
+
+    def _assign(self, boxes: Floats, images: Ints | None, count: int) -> Assignment:
+        rescue = self.settings.collisions == "keep"
+        return assign(self._table, boxes, images, count, self.scheme.every_anchor, rescue)
+
+    def _with_ignored(
+        self,
+        sparse: SparseLabels,
+        taken: Assignment,
+        boxes: Floats,
+        images: Ints | None,
+        count: int,
+    ) -> SparseLabels:
+        found = near_slots(self._table, boxes, images, count, self.settings.ignore_iou)
+        near, anchors = map(np.concatenate, zip(*found, strict=True))
+        ordered = np.sort(taken.addresses)
+        free = ordered.take(ordered.searchsorted(near), mode="clip") != near
+        marks = (near + self._table.channel_step[anchors] * self.scheme.objectness)[free]
+        return SparseLabels(
+            np.concatenate([sparse.addresses, marks]),
+            np.concatenate([sparse.values, np.full(len(marks), -1, np.float32)]),
+        )
+
+    def _slots_at(self, grid: Grid, where: Ints) -> Slots:
+        cells, anchors = where[:, 1::-1].astype(np.float64), np.array(grid.anchors)[where[:, 2]]
+        return Slots(cells, np.full((1, 1), float(grid.stride)), anchors, self._table.canvas)
+
+    def _exact_boxes(self, boxes: ArrayLike) -> Floats:
+        """Boxes rounded as they are stored, then widened, so that every CPU computes alike."""
+        array = as_boxes(boxes, np.float32)
+        if len(array) and not (np.isfinite(array).all() and array[:, 2:].min() > 0):
+            raise UsageError("boxes must be finite, with width and height above zero")
+        return round_for_canvas(array, self.size).astype(np.float64)
+
+    def _class_ids(self, classes: ArrayLike, count: int) -> Ints:
+        given = np.asarray(classes).ravel()
+        if len(given) != count:
+            raise UsageError(f"there are {count} boxes but {len(given)} classes")
+        for value in set(given.tolist()):
+            if isinstance(value, str) or not 0 <= value < self.num_classes or value % 1:
+                raise UsageError(f"class {value!r} is not an id from 0 to {self.num_classes - 1}")
+        return given.astype(np.int64)
+
+
+def as_boxes(boxes: ArrayLike, dtype: type[np.floating[Any]]) -> Floats:
+    """A caller's boxes as an (M, 4) array; any empty sequence stands for none."""
+    array = np.asarray(boxes, dtype)
+    if array.size and (array.ndim != 2 or array.shape[1] != 4):
+        raise UsageError(f"boxes must have shape (M, 4): cx, cy, w, h; got {array.shape}")
+    return array.reshape(-1, 4)
+
+
+def _slot_shape(grid: Grid) -> tuple[int, int, int]:
+    return grid.rows, grid.columns, len(grid.anchors)
+
+
+def _every_slot(grid: Grid) -> Ints:
+    return np.indices(_slot_shape(grid)).reshape(3, -1).T
+
+
+def _sigmoid(values: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(values.astype(np.float64) / 2)
+
+
+def _expect_shapes(what: str, found: list[Any], expected: list[Any]) -> None:
+    if found != expected:
+        raise UsageError(f"{what} have shapes {found}; expected {expected}")

@@ -1,0 +1,1 @@
+"""The dataset on disk: shards, the manifest, and the folder that holds them."""

@@ -1,0 +1,127 @@
+"""`manifest.json`: what a dataset holds. Writing it is the commit."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..problems import DatasetError, UsageError
+
+NAME = "manifest.json"
+GENERATOR = "yolo-labelgen"
+FORMAT_VERSION = 1
+MEND = "delete it and rerun convert, which rebuilds any shard that is missing or cut"
+
+
+class ShardEntry(msgspec.Struct):
+    file: str
+    split: str
+    images: int
+    boxes: int
+    bytes: int
+    checksum: str
+
+
+class SlotCounts(msgspec.Struct):
+    """What became of the boxes when slots were given out."""
+
+    boxes_per_grid: list[int]  # boxes with a slot in each grid
+    moved: int = 0  # given another slot after a collision
+    moved_poorly: int = 0  # of those, to an anchor of under 0.2 shape IoU
+    lost: int = 0  # left with no slot
+
+    def __add__(self, other: "SlotCounts") -> "SlotCounts":
+        return SlotCounts(
+            [a + b for a, b in zip(self.boxes_per_grid, other.boxes_per_grid, strict=True)],
+            self.moved + other.moved,
+            self.moved_poorly + other.moved_poorly,
+            self.lost + other.lost,
+        )
+
+
+class SplitCounts(msgspec.Struct):
+    images: int
+    boxes: int
+    boxes_per_class: list[int]
+    slots: SlotCounts
+
+    def __add__(self, other: "SplitCounts") -> "SplitCounts":
+        per_class = [
+            a + b for a, b in zip(self.boxes_per_class, other.boxes_per_class, strict=True)
+        ]
+        images, boxes = self.images + other.images, self.boxes + other.boxes
+        return SplitCounts(images, boxes, per_class, self.slots + other.slots)
+
+
+class Skipped(msgspec.Struct):
+    path: str
+    reason: str
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    generator: str = GENERATOR
+    format_version: int = FORMAT_VERSION
+    images: int
+    boxes: int
+    classes: list[str]
+    labels: list[str]
+    label_shapes: list[tuple[int, int, int, int]]
+    channels: list[str]
+    settings: dict[str, Any]
+    splits: dict[str, SplitCounts]
+    repairs: dict[str, int]
+    skipped: list[Skipped]
+    shards: list[ShardEntry]
+
+    def to_bytes(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+    def counts(self, split: str | None = None) -> SplitCounts:
+        """The counts of one split, or of all together."""
+        first, *others = (self.splits[name] for name in self._chosen(split))
+        return sum(others, first)
+
+    def shards_of(self, split: str | None) -> list[ShardEntry]:
+        chosen = self._chosen(split)
+        return [shard for shard in self.shards if shard.split in chosen]
+
+    def _chosen(self, split: str | None) -> list[str]:
+        if split is not None and split not in self.splits:
+            raise UsageError(f"there is no split {split!r}; there are {', '.join(self.splits)}")
+        return list(self.splits) if split is None else [split]
+
+
+class _Identity(msgspec.Struct):
+    generator: str
+    format_version: int
+
+
+def find_folder(path: str | os.PathLike[str]) -> Path:
+    """A dataset's folder, given as itself or as its manifest."""
+    given = Path(path).expanduser()
+    return given.parent if given.name == NAME and not given.is_dir() else given
+
+
+def load_manifest(folder: Path) -> Manifest:
+    file = folder / NAME
+    try:
+        data = file.read_bytes()
+        identity = msgspec.json.decode(data, type=_Identity)
+        if identity.generator != GENERATOR:
+            raise msgspec.ValidationError("another generator")
+        if identity.format_version > FORMAT_VERSION:
+            raise DatasetError(
+                f"{file} has format_version {identity.format_version}, and this release reads up"
+                f" to {FORMAT_VERSION}: upgrade yolo-labelgen"
+            )
+        return msgspec.json.decode(data, type=Manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        raise DatasetError(
+            f"{folder} holds no {NAME}: give the folder that a finished convert wrote"
+        ) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise DatasetError(
+            f"{file} is damaged, or was not written by yolo-labelgen ({error}):"
+            " use another folder, or move the file away and run convert"
+        ) from None

@@ -1,0 +1,121 @@
+"""Reads one shard."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry import Floats, Ints
+from ..problems import DatasetError
+from .manifest import MEND
+from .schema import Columns, Heading, ShardReport
+
+
+class OpenShard:
+    """A shard as HDF5 sees it, for reading whole datasets. Made by `open_shard`."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+
+    def heading(self) -> Heading:
+        attributes = self._file.attrs
+        listed = {n: msgspec.json.decode(attributes[n]) for n in ("classes", "labels", "settings")}
+        version = int(attributes["format_version"])
+        return Heading(version, attributes["fingerprint"], attributes["split"], **listed)
+
+    def report(self) -> ShardReport:
+        return msgspec.json.decode(bytes(self._file.attrs["report"]), type=ShardReport)
+
+    def shapes(self) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
+        return {name: (dataset.shape, dataset.dtype) for name, dataset in self._file.items()}
+
+    def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
+        return np.asarray(self._file[name][rows])
+
+    def columns(self) -> Columns:
+        paths = [path.decode() for path in self.read("paths").tolist()]
+        return Columns(paths, *map(self.read, Columns._fields[1:]))
+
+    def chunks(self, name: str) -> dict[tuple[int, ...], tuple[int, int]]:
+        """Each stored chunk of a dataset by its origin: where its bytes start, and how many."""
+        found: list[Any] = []
+        self._file[name].id.chunk_iter(found.append)
+        return {chunk.chunk_offset: (chunk.byte_offset, chunk.size) for chunk in found}
+
+    def index(self) -> ShardIndex:
+        places = {}
+        for name in Columns._fields:
+            dataset = self._file[name].id
+            places[name] = _Place(dataset.get_offset() or 0, dataset.dtype, dataset.shape[1:])
+        box_offsets = self.read("box_offsets")
+        if "jpeg" in self._file:
+            ends = self.read("jpeg_offsets") + self._file["jpeg"].id.get_offset()
+            spans = np.array([ends[:-1], np.diff(ends)]).T
+        else:
+            chunks = self.chunks("images")
+            spans = np.array([chunks[row, 0, 0, 0] for row in range(len(box_offsets) - 1)])
+        return ShardIndex(places, spans, box_offsets)
+
+
+@contextmanager
+def open_shard(path: Path) -> Iterator[OpenShard]:
+    # Through a Python file, HDF5 takes no lock (they fail on NFS), and does not mind the caller
+    # having the same shard open.
+    with open(path, "rb") as stream:
+        try:
+            with h5py.File(stream, "r") as file:
+                yield OpenShard(file)
+        except (OSError, KeyError, RuntimeError, ValueError, msgspec.DecodeError) as error:
+            raise DatasetError(f"{path} is damaged ({error}): {MEND}") from None
+
+
+class _Place(NamedTuple):
+    start: int
+    dtype: np.dtype[Any]
+    row_shape: tuple[int, ...]
+
+
+class ShardIndex(NamedTuple):
+    """Where a shard's rows lie in its file, so that they are read with no HDF5 call or handle."""
+
+    places: dict[str, _Place]
+    image_spans: Ints  # (N, 2) first byte and length
+    box_offsets: Ints
+
+    def rows(self, stream: io.FileIO, name: str, first: int, end: int) -> NDArray[Any]:
+        start, dtype, row_shape = self.places[name]
+        rows = np.empty((end - first, *row_shape), dtype)
+        if end > first:
+            _fill(stream, start + first * rows.strides[0], rows)
+        return rows
+
+    def boxes(self, stream: io.FileIO, row: int) -> tuple[Floats, Ints]:
+        first, end = self.box_offsets[row : row + 2].tolist()
+        return self.rows(stream, "boxes", first, end), self.rows(stream, "classes", first, end)
+
+    def stored_image(
+        self, stream: io.FileIO, row: int, out: NDArray[np.uint8] | None = None
+    ) -> NDArray[np.uint8]:
+        """An image's bytes as stored: its pixels or its JPEG."""
+        start, length = self.image_spans[row].tolist()
+        return _fill(stream, start, np.empty(length, np.uint8) if out is None else out)
+
+
+def _fill(stream: io.FileIO, start: int, out: NDArray[Any]) -> NDArray[Any]:
+    stream.seek(start)
+    rest = out.reshape(-1).view(np.uint8).data
+    while rest:
+        count = stream.readinto(rest)
+        if not count:
+            raise DatasetError(f"{os.fsdecode(stream.name)} is cut short: {MEND}")
+        rest = rest[count:]
+    return out

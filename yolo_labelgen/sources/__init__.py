@@ -1,0 +1,1 @@
+"""Annotation files of five formats to one table. Nothing here decodes an image."""

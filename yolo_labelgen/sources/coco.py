@@ -1,0 +1,141 @@
+"""`coco`: instances JSON, with `ltwh` boxes."""
+
+import os
+import re
+
+import msgspec
+
+from ..problems import excerpt
+from ..text import read_pieces
+from .locate import locate_images
+from .source import Source, bad_source, stem
+from .splits import split_files, split_of_name
+from .table import Annotations, BadClass, BadRow, TableBuilder
+
+Id = int | str
+_COCO_KEY = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: Id
+
+
+class _Owned(msgspec.Struct, gc=False):
+    image_id: Id | None = None
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    iscrowd: bool | None = False
+
+
+class _File(msgspec.Struct):
+    images: list[_Image]
+    categories: list[_Category] = []
+    annotations: list[msgspec.Raw] = []  # decoded one by one, so that each can fail alone
+
+
+def find(source: Source) -> list[str]:
+    heads = ((file, source.head(file).lstrip()) for file in source.find(".json"))
+    files = [file for file, head in heads if head.startswith("{") and _COCO_KEY.search(head)]
+    # COCO's own folder also holds captions and keypoints.
+    return [file for file in files if "instances" in os.path.basename(file)] or files
+
+
+def read(source: Source, files: list[str]) -> list[Annotations]:
+    tables = []
+    for file, split in split_files(source, files):
+        table = parse(source, file)
+        table.splits = [split] * len(table.paths)
+        paths = [path for row, path in enumerate(table.paths) if not table.places[row, 0]]
+        found = locate_images(source, file, paths, split or split_of_name(stem(file)))
+        table.files[: len(found)] = found
+        tables.append(table)
+    return tables
+
+
+def parse(source: Source, file: str) -> Annotations:
+    content = _decode(source, file)
+    categories = sorted(content.categories, key=lambda category: _order(category.id))
+    classes = {category.id: float(number) for number, category in enumerate(categories)}
+    if len(classes) < len(categories):
+        raise bad_source(file, "two categories have the same id", "give each its own")
+
+    builder = TableBuilder(source.findings, "ltwh")
+    builder.begin(file, "images")
+    rows: dict[Id | None, int] = {}
+    for index, image in enumerate(content.images):
+        row = builder.add_image(image.file_name, index)
+        builder.declare_size(row, image.width or 0, image.height or 0)
+        if rows.setdefault(image.id, row) != row:
+            error = BadRow(f"two images have the id {image.id!r}", "give each its own")
+            builder.reject(rows[image.id], error, rows[image.id])
+            builder.reject(row, error, index)
+
+    def row_of(image_id: Id | None, index: int) -> int:
+        if image_id not in rows:
+            rows[image_id] = builder.add_image(f"image id {image_id}", index)
+            error = BadRow(f"no image has the id {image_id!r}", "add it to `images`")
+            builder.reject(rows[image_id], error, index)
+        return rows[image_id]
+
+    builder.begin(file, "annotations")
+    decode = msgspec.json.Decoder(_Annotation, strict=False).decode
+    for index, raw in enumerate(content.annotations):
+        try:
+            item = decode(raw)
+        except msgspec.DecodeError as cause:
+            error = BadRow(f"not an annotation: {cause}", "expected image_id, category_id and bbox")
+            builder.reject(row_of(_owner(raw), index), error, index)
+            continue
+        row = rows.get(item.image_id) or row_of(item.image_id, index)
+        if item.category_id not in classes:
+            found = f"category_id {excerpt(str(item.category_id))} is not in `categories`"
+            builder.reject(row, BadClass(found, "add it there"), index)
+        elif item.iscrowd and not source.settings.keep_crowd:
+            builder.report(row, "crowd", "a crowd box was dropped", "--keep-crowd keeps it", index)
+        else:
+            builder.add_boxes(row, [classes[item.category_id], *item.bbox], index)
+    names = [str(category.name) for category in categories]
+    return builder.build(names=names or None, ranks=[_order(c.id) for c in categories])
+
+
+def _decode(source: Source, file: str) -> _File:
+    data = bytearray()
+    for piece in read_pieces(file, source.settings.encoding):
+        data += piece.encode()
+    try:
+        return msgspec.json.decode(data, type=_File, strict=False)
+    except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
+        advice = "expected `images`, `annotations` and `categories`"
+        raise bad_source(file, f"not COCO instances: {error}", advice) from None
+    except msgspec.DecodeError as error:
+        byte = re.search(r"byte (\d+)", str(error))
+        end = int(byte[1]) if byte else len(data)
+        near = data[max(end - 20, 0) : end + 20].decode(errors="replace")
+        message = f"{error}, near {excerpt(near)}"
+        raise bad_source(file, message, "mend it", data.count(b"\n", 0, end) + 1) from None
+
+
+def _owner(raw: msgspec.Raw) -> Id | None:
+    try:
+        return msgspec.json.decode(raw, type=_Owned, strict=False).image_id
+    except msgspec.DecodeError:
+        return None
+
+
+def _order(id: Id) -> tuple[bool, Id]:
+    """Ascending ids, whether they are written as numbers or as text."""
+    if isinstance(id, str) and not re.fullmatch(r"\d{1,18}", id):
+        return True, id
+    return False, int(id)

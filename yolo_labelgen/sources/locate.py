@@ -1,0 +1,97 @@
+"""From the paths that a source wrote to files on this machine.
+
+One rule is chosen for a whole annotation file, never image by image: a wrong picture under a
+label is worse than a missing one.
+"""
+
+import os
+import posixpath
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..problems import Problem, excerpt
+from .source import Source, bad_source, shown_from, some_of
+from .splits import split_of_folder
+
+IMAGE_FOLDERS = ("images", "jpegimages")
+
+
+class Rule(NamedTuple):
+    """Paths lead from `base`, once their leading part `dropped` is taken off."""
+
+    base: str
+    dropped: str = ""
+
+    def apply(self, paths: list[str]) -> list[str]:
+        base = os.path.join(self.base, "")
+        rests = (_tidy(path).removeprefix(self.dropped) for path in paths)
+        if os.sep == "/":
+            return [rest if rest[0] == "/" else base + rest for rest in rests]
+        return [os.path.normpath(os.path.join(base, rest)) for rest in rests]
+
+
+def _tidy(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def find_rule(
+    paths: list[str],
+    bases: list[str],
+    exists: Callable[[str], bool] = os.path.isfile,
+    insist: bool = False,
+) -> Rule | None:
+    """The rule that drops the least and finds any file. With `insist`, one inside `bases`."""
+    sample = [_tidy(path) for path in paths[:: len(paths) // 100 + 1]]
+    parts = sorted(sample)[len(sample) // 2].split("/") if sample else []
+    leading = ["".join(f"{part}/" for part in parts[:count]) for count in range(len(parts))]
+    shared = [p for p in leading if sum(s.startswith(p) for s in sample) >= 0.9 * len(sample)]
+    if insist and shared and os.path.isabs("/".join(parts)):
+        shared.append(shared.pop(0))
+    for dropped in shared:
+        for rule in (Rule(base, dropped) for base in bases):
+            if any(map(exists, rule.apply([s for s in sample if s.startswith(dropped)]))):
+                return rule
+    return None
+
+
+def locate_images(
+    source: Source, file: str, paths: list[str], split: str | None = None
+) -> list[str]:
+    """The files of the images that `file` names.
+
+    With `split`, which may be empty, the paths may be bare names, and their folder is looked for.
+    """
+    bases = [source.images] if source.images else [os.path.dirname(file), source.root]
+    rule = find_rule(paths, bases, insist=bool(source.images))
+    if rule is None and split is not None:
+        rule = _search(source, file, paths, split)
+    return follow(source, file, rule or Rule(bases[0]), paths)
+
+
+def follow(source: Source, file: str, rule: Rule, paths: list[str]) -> list[str]:
+    if rule.dropped:
+        message = f"dropped {excerpt(rule.dropped, 200)} from the start of the paths"
+        source.findings.add(
+            Problem("paths-shortened", message, f"they lead from {rule.base}", file)
+        )
+    return rule.apply(paths)
+
+
+def _search(source: Source, file: str, paths: list[str], split: str) -> Rule | None:
+    top = source.images or source.root
+    if not source.images and os.path.basename(top).lower().startswith("annotation"):
+        top = os.path.dirname(top)
+    depth = 2 + shown_from(file, top).count("/")
+    found = [rule for base in source.folders(top, depth) if (rule := find_rule(paths, [base]))]
+    if not found:
+        return None
+    least = min(len(rule.dropped) for rule in found)
+    found = [rule for rule in found if len(rule.dropped) == least]
+    named = {rule: split_of_folder(shown_from(rule.base, top)) for rule in found}
+    fitting = [rule for rule in found if not split or named[rule] in (split, "")]
+    fitting = [rule for rule in fitting if named[rule] == split] or fitting
+    usual = [rule for rule in fitting if os.path.basename(rule.base).lower() in IMAGE_FOLDERS]
+    if len(usual or fitting) != 1:
+        message = f"its images may be those in {some_of([rule.base for rule in found], top)}"
+        raise bad_source(file, message, "name their folder with --images", kind="which-images")
+    return (usual or fitting)[0]

@@ -1,0 +1,263 @@
+"""Pairs images with their label files, for the formats that have one file an image.
+
+Folders are paired first, and files by stem within them, so that `train/1.jpg` can never get the
+label of `val/1.jpg`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from ..problems import Problem, excerpt, plural
+from .locate import IMAGE_FOLDERS
+from .names import NAME_FILES
+from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, shown_from, some_of, stem
+from .splits import split_of_folder
+from .table import TableBuilder
+
+_LABEL_FOLDERS = ("labels", "Labels", "Annotations", "annotations")
+
+
+class Entry(NamedTuple):
+    """An image of the dataset, and where that is said."""
+
+    path: str
+    file: str
+    split: str
+    origin: str
+    line: int = 0
+
+
+def _swapped(folder: str, old: Iterable[str], new: Iterable[str]) -> list[str]:
+    """`folder` with its last part that is named in `old` replaced by each of `new`."""
+    parts, names = folder.split(os.sep), {name.lower() for name in old}
+    found = [index for index, part in enumerate(parts) if part.lower() in names][-1:]
+    return [os.sep.join([*parts[:at], name, *parts[at + 1 :]]) for at in found for name in new]
+
+
+def image_top(source: Source) -> str:
+    """The folder under which images are looked for. SOURCE may be their labels' folder."""
+    if source.images or source.find(IMAGE_SUFFIXES):
+        return source.images or source.root
+    twins = _swapped(source.root, _LABEL_FOLDERS, ("images", "JPEGImages", "Images"))
+    return next(filter(os.path.isdir, twins), source.root)
+
+
+class Pairing:
+    """Which label file each image has.
+
+    `image_folders` and `label_folders` are searched whole. `is_label` tells label files from
+    others with the same suffix, and `named` gives the image file name that a label file states.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        suffix: str,
+        image_folders: Iterable[str],
+        label_folders: Iterable[str],
+        is_label: Callable[[str], bool] = lambda file: True,
+        named: Mapping[str, str] | None = None,
+    ) -> None:
+        self._source, self._suffix, self._is_label = source, suffix, is_label
+        self._named = named or {}
+        self._images = {
+            folder: files
+            for folder in image_folders
+            if not os.path.basename(folder).startswith("Segmentation")  # VOC's masks
+            and (files := source.files_in(folder, IMAGE_SUFFIXES))
+        }
+        self._stems = {stem(file) for files in self._images.values() for file in files}
+        self._labels: dict[str, dict[str, str]] = {}
+        self._links = self._link_folders([f for f in label_folders if self._holds_labels(f)])
+        self.label_of = self._link_files()
+
+    def _label_files(self, folder: str) -> list[str]:
+        files = self._source.files_in(folder, self._suffix)
+        return [
+            file
+            for file in files
+            if file != self._source.path or file in self._named
+            if stem(file) in self._stems or not _is_companion(file)
+            if self._is_label(file)
+        ]
+
+    def _by_stem(self, folder: str) -> dict[str, str]:
+        """A folder's label files by their image's stem: their own, else the one they name."""
+        if folder not in self._labels:
+            files = self._label_files(folder)
+            strays = [f for f in files if stem(f) not in self._stems and self._named.get(f)]
+            self._labels[folder] = {stem(self._named[file]): file for file in strays}
+            self._labels[folder] |= {stem(file): file for file in files}
+        return self._labels[folder]
+
+    def _holds_labels(self, folder: str) -> bool:
+        return self._in_label_folder(folder) or not self._stems.isdisjoint(self._by_stem(folder))
+
+    def _in_label_folder(self, folder: str) -> bool:
+        parts = shown_from(folder, os.path.dirname(self._source.root)).split("/")
+        return not set(parts).isdisjoint(_LABEL_FOLDERS) and bool(self._by_stem(folder))
+
+    def _link_folders(self, pool: list[str]) -> dict[str, list[str]]:
+        """For each image folder: its twin and itself, else folders that no other one has."""
+
+        def sharing(folder: str, candidates: Iterable[str]) -> list[str]:
+            stems = set(map(stem, self._images[folder]))
+            return [other for other in candidates if not stems.isdisjoint(self._by_stem(other))]
+
+        links, inside = {}, set(pool)
+        for folder in self._images:
+            near = [*_swapped(folder, IMAGE_FOLDERS, _LABEL_FOLDERS), folder]
+            near = [f for f in near if f in inside or not (pool and self._source.images)]
+            # On a file system that ignores case, `labels` and `Labels` are one folder.
+            spelled = [f for f in near if f in inside] + near
+            real = {os.stat(f)[1:3]: f for f in reversed(sharing(folder, spelled))}
+            links[folder] = sorted(real.values(), key=near.index)
+        free = sorted(inside.difference(*links.values()))
+        for folder in [folder for folder in links if not links[folder]]:
+            split = self.split_of(folder)
+            fitting = [f for f in free if not split or self.split_of(f) in ("", split)]
+            links[folder] = sharing(folder, fitting)
+            if (
+                max(Counter(s for f in links[folder] for s in self._by_stem(f)).values(), default=0)
+                > 1
+            ):
+                found = (
+                    f"labels for the same images are in {some_of(links[folder], self._source.root)}"
+                )
+                advice = "give one folder as SOURCE, with --images"
+                raise bad_source(self._source.path, found, advice, kind="which-images")
+        self._label_folders = sorted(
+            set(filter(self._in_label_folder, pool)).union(*links.values())
+        )
+        return links
+
+    def _link_files(self) -> dict[str, str]:
+        label_of: dict[str, str] = {}
+        user: dict[str, str] = {}
+        for folder, files in self._images.items():
+            labels = {
+                s: f for other in self._links[folder][::-1] for s, f in self._by_stem(other).items()
+            }
+            names = set(map(os.path.basename, files))
+            for file in files:
+                label = labels.get(stem(file))
+                if label is None:
+                    continue
+                stated = self._named.get(label, "")
+                if stated in names and stem(stated) == stem(file) and not file.endswith(stated):
+                    continue  # it is the label of a.jpg, and this is a.png
+                if user.setdefault(label, folder) != folder:
+                    found = f"fits images in {some_of([user[label], folder], self._source.root)}"
+                    raise bad_source(label, found, "name one with --images", kind="which-images")
+                label_of[file] = label
+        return label_of
+
+    def images_for(self, label_folder: str) -> dict[str, str]:
+        """The images that go with a folder of labels, by their stem and by their label's."""
+        folders = (folder for folder, links in self._links.items() if label_folder in links)
+        files = [file for folder in folders for file in self._images[folder]]
+        labelled = {stem(self.label_of[file]): file for file in files if file in self.label_of}
+        return {stem(file): file for file in files} | labelled
+
+    def split_of(self, folder: str) -> str:
+        top = self._source.root
+        if self._source.images and is_within(folder, self._source.images):
+            top = self._source.images
+        return split_of_folder(shown_from(folder, top)) if folder != top else ""
+
+    def entries(self, top: str, listed: list[Entry]) -> list[Entry]:
+        """`listed`, and the labelled images that it leaves out; with no list, every image."""
+        entries, seen = list(listed), {entry.file for entry in listed}
+        beside = any(folder in links for folder, links in self._links.items())
+        for folder, files in self._images.items():
+            parts = shown_from(folder, os.path.dirname(top)).lower().split("/")
+            among_images = beside or self._source.images or not set(parts).isdisjoint(IMAGE_FOLDERS)
+            keep_unlabelled = not listed and (self._links[folder] or among_images)
+            split = "" if listed else self.split_of(folder)
+            unused = 0
+            for file in (file for file in files if file not in seen):
+                label = self.label_of.get(file)
+                if label or keep_unlabelled:
+                    by_label = (
+                        label and not (listed or split) and self.split_of(os.path.dirname(label))
+                    )
+                    entries.append(
+                        Entry(shown_from(file, top), file, by_label or split, label or file)
+                    )
+                else:
+                    unused += 1
+            if unused:
+                message = f"left out {plural(unused, 'image')} with no label file and in no list"
+                self._source.findings.add(Problem("images-unused", message, file=folder))
+        return entries
+
+    def strays(self, entries: list[Entry]) -> list[str]:
+        """The label files that have no image, and are not those of listed images that are missing."""
+        used = set(self.label_of.values())
+        missing = {stem(e.file) for e in entries if e.file not in self.label_of and e.line}
+        files = (file for folder in self._label_folders for file in self._label_files(folder))
+        shadowed = {
+            self._by_stem(other).get(stem(file))
+            for folder, links in self._links.items()
+            for other in links[1:]
+            for file in self._images[folder]
+        }
+        return [f for f in files if f not in used and f not in shadowed and stem(f) not in missing]
+
+    def fill(
+        self,
+        builder_for: Callable[[str | None], TableBuilder],
+        entries: list[Entry],
+        strays: list[str],
+        read_label: Callable[[TableBuilder, int, str], None],
+    ) -> None:
+        """Add each entry, with its label file's boxes, and report what has no partner."""
+        source, label_of = self._source, self.label_of
+        if not any(entry.file in label_of for entry in entries):
+            found, advice = "found no images for the labels", "name their folder with --images"
+            if count := sum(map(len, self._images.values())):
+                found = f"no {self._suffix} label file goes with any of {plural(count, 'image')}"
+                advice = "expected one of the same stem; give their folder as SOURCE, with --images"
+            raise bad_source(source.path, found, advice)
+        users = Counter(label_of.values())
+        for entry in entries:
+            label = label_of.get(entry.file)
+            builder = builder_for(label)
+            builder.begin(entry.origin)
+            row = builder.add_image(entry.path, entry.line)
+            builder.place_image(row, entry.file, entry.split)
+            if label is None:
+                if os.path.isfile(entry.file):
+                    found = f"{excerpt(entry.path, 200)} has no label file"
+                    builder.report(row, "no-label", found, "it counts as background", entry.line)
+                continue
+            builder.begin(label)
+            if users[label] > 1:
+                found = f"{excerpt(entry.path, 200)} shares its stem with another image"
+                builder.report(row, "shared-label", found, "remove or rename one of them")
+            read_label(builder, row, label)
+
+        too_many = len(strays) > max(1, (len(strays) + len(users)) / 10)
+        found = "the label file has no image" + ", like over a tenth of them" * too_many
+        for label in strays:
+            if too_many or source.settings.strict:
+                builder = builder_for(label)
+                builder.begin(label)
+                row = builder.add_image(shown_from(label, source.root))
+                builder.report(row, "missing-image", found, "restore it, or see --images")
+            else:
+                source.findings.add(Problem("no-image", found, "it is left out", label))
+
+
+def _is_companion(file: str) -> bool:
+    """Whether a file among labels is a class list, a list of images or a read-me."""
+    name = os.path.basename(file).lower()
+    return (
+        name.endswith(NAME_FILES)
+        or name.startswith(("readme", "license", "licence", "source.", "labelmap", "labels."))
+        or (name.endswith(".txt") and stem(name).isalpha() and bool(split_of_folder(stem(name))))
+    )

@@ -1,0 +1,1 @@
+"""annotations -> survey -> checked samples -> shard plans -> shards -> manifest"""

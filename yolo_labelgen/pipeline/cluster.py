@@ -1,0 +1,101 @@
+"""A Dask cluster as the engine's pool. Its workers share a file system with this machine."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from .. import __version__
+from ..problems import LabelgenError, UsageError
+from .engine import Pool, run_alone
+
+_CONNECT_SECONDS, _NO_WORKER_SECONDS = 10, 30
+SHARE_ADVICE = "every worker needs the images and the output folder at the same paths as here"
+
+
+class DaskCluster:
+    """Made by `connect`. `shared` are paths that each worker must see."""
+
+    def __init__(self, client: Any, address: str, shared: list[str]) -> None:
+        self._client, self._address, self._shared = client, address, shared
+        self._asked, self._last_had_workers, self._threads = 0.0, time.monotonic(), 1
+
+    @contextmanager
+    def pool(self, prepare: Callable[[], None]) -> Iterator[Pool]:
+        from distributed import KilledWorker
+
+        # Not pure: Dask must not answer from an earlier run of the same job.
+        executor, shared = self._client.get_executor(pure=False), self._shared
+        self._last_had_workers = time.monotonic()
+        try:
+            yield Pool(
+                lambda task, job: executor.submit(_run, __version__, shared, prepare, task, job),
+                self._capacity,
+            )
+        except (KilledWorker, CancelledError, ImportError, ConnectionError) as error:
+            raise LabelgenError(
+                f"the cluster at {self._address} did not finish a task ({error!r}): see that it is"
+                " up and has yolo-labelgen installed, then run the same command to go on"
+            ) from None
+        finally:
+            executor.shutdown(wait=False)
+
+    def _capacity(self) -> int:
+        """Asked again each second, as workers come and go."""
+        now = time.monotonic()
+        if now - self._asked > 1:
+            try:
+                threads = sum(self._client.nthreads(callback_timeout=_CONNECT_SECONDS).values())
+            except Exception as error:
+                raise ConnectionError("the scheduler stopped answering") from error
+            self._asked, self._threads = now, max(threads, 1)
+            self._last_had_workers = now if threads else self._last_had_workers
+            if now - self._last_had_workers > _NO_WORKER_SECONDS:
+                raise LabelgenError(
+                    f"the cluster at {self._address} has had no worker for {_NO_WORKER_SECONDS} s:"
+                    f" start one with `dask worker {self._address}`, and run the same command"
+                )
+        return self._threads
+
+
+@contextmanager
+def connect(address: str, shared: list[str]) -> Iterator[DaskCluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError('--scheduler needs Dask: pip install "dask[distributed]"') from None
+
+    log = logging.getLogger("distributed")  # its failures reach the user as our errors
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise LabelgenError(
+                f"no Dask scheduler answers at {address} ({error}): start one with"
+                " `dask scheduler`, and give the address that it prints"
+            ) from None
+        with client:
+            yield DaskCluster(client, address, shared)
+    finally:
+        log.setLevel(level)
+
+
+def _run(version: str, shared: list[str], prepare: Callable[[], None], task: Any, job: Any) -> Any:
+    if version != __version__:
+        raise LabelgenError(f"a worker has yolo-labelgen {__version__}: install {version} there")
+    for path in shared:
+        if not os.path.exists(path):
+            raise unseen(path)
+    prepare()
+    return run_alone(task, job)
+
+
+def unseen(path: str) -> LabelgenError:
+    return LabelgenError(f"a worker cannot see {path}: {SHARE_ADVICE}")

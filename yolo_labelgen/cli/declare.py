@@ -40,7 +40,7 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         grouped = len(self.params) > 10
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 option = OPTIONS.get(parameter.name or "") if grouped else None
                 sections.setdefault(option.group.title() if option else "Options", []).append(
                     record

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..problems import format_bytes, plural
+from ..problems import Findings, Severity, format_bytes, plural
 from ..settings import format_anchors, format_size
-from .terminal import quote
+from .terminal import first_few, quote
 
 if TYPE_CHECKING:
     from ..pipeline.conversion import Conversion
@@ -33,22 +33,29 @@ def describe_conversion(result: Conversion, output: str) -> list[str]:
         *_describe_outcome(verb, result),
         row("size", stored),
         row("time", speed),
+        *_notes(result.problems),
         f"Next: yolo-labelgen show {quote(output)} --save look.png",
     ]
 
 
 def describe_check(outcome: Outcome) -> list[str]:
-    return [*_describe_outcome("Checked", outcome), "convert would succeed with these options."]
+    return [
+        *_describe_outcome("Checked", outcome),
+        *_notes(outcome.problems),
+        "convert would succeed with these options.",
+    ]
 
 
 def _describe_outcome(verb: str, outcome: Outcome) -> list[str]:
-    lines = [
+    return [
         f"{verb} {_totals(outcome.images, outcome.boxes, outcome.classes)} ({outcome.format})",
         *_contents(outcome.splits, outcome.repairs, len(outcome.skipped), outcome.slots),
     ]
-    for problem in outcome.problems.of_kind("paths-shortened", 1):
-        lines.append(row("paths", problem.message))
-    return lines
+
+
+def _notes(problems: Findings) -> list[str]:
+    kinds = problems.counts(Severity.NOTE)
+    return [row("note", text) for kind in kinds for text in first_few(problems, kind)]
 
 
 def describe_dataset(manifest: Manifest, split: str | None) -> Described:
@@ -109,6 +116,7 @@ def describe_anchors(result: FittedAnchors, output: str | None) -> Described:
         f"{plural(len(result.anchors), 'anchor')} for {plural(result.boxes, 'box')}:",
         f"  {format_anchors(result.anchors)}",
         *table([["anchors", "mean best IoU", "boxes above 0.5"], *rows]),
+        *_notes(result.problems),
         f"Next: add --anchors {given}{' --strides 32,16' * (len(result.anchors) == 6)} to convert",
     ]
     return result._asdict() | {name: fit._asdict() for name, fit in fits.items()}, lines

@@ -28,7 +28,7 @@ class Terminal:
             yield bar.update
 
     def result(self, fields: dict[str, Any], lines: list[str]) -> None:
-        """Print a command's result: `fields` as JSON, or else `lines`."""
+        """Print a command's result: `fields` as JSON, or else `lines`, which hold its notes."""
         self._report({"ok": True, **fields})
         for line in [] if self.as_json or self._quiet else lines:
             _write(line, sys.stdout)
@@ -57,26 +57,32 @@ class Terminal:
         if self.as_json:
             _write_json(fields, problems)
         elif problems is not None:
-            self._list(problems)
+            self._list(problems, with_notes=not fields["ok"])
 
-    def _list(self, problems: Findings) -> None:
+    def _list(self, problems: Findings, with_notes: bool) -> None:
         """The first few of each kind, with the gravest last, nearest to the prompt."""
         for kind, count in reversed(problems.counts().items()):
             severity = problems.severity(kind)
-            if self._quiet and severity is Severity.NOTE:
+            if severity is Severity.NOTE and not with_notes:
                 continue
             word = "error" if severity is Severity.FATAL else severity.value
-            for problem in dict.fromkeys(problems.of_kind(kind, _SHOWN_OF_A_KIND)):
-                self.complain(f"{_near(problem)} [{word}]")
+            for text in first_few(problems, kind):
+                self.complain(f"{text} [{word}]")
             if count > _SHOWN_OF_A_KIND:
                 more = count - _SHOWN_OF_A_KIND
                 self.complain(f"  ... and {more:,} more ({kind}: {count:,}); --json lists them all")
 
 
+def first_few(problems: Findings, kind: str) -> list[str]:
+    return [str(_near(p)) for p in dict.fromkeys(problems.of_kind(kind, _SHOWN_OF_A_KIND))]
+
+
 def _near(problem: Problem) -> Problem:
     """With paths under the current folder written from there."""
     here = os.path.join(os.getcwd(), "")
-    return problem._replace(file=problem.file.removeprefix(here))
+    return problem._replace(
+        file=problem.file.removeprefix(here), advice=problem.advice.replace(f" {here}", " ")
+    )
 
 
 def _write(line: str, stream: TextIO) -> None:

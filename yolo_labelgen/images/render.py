@@ -44,6 +44,9 @@ def _turn(pixels: Pixels, orientation: int) -> Pixels:
 def tune_libraries() -> None:
     """Set up OpenCV and Pillow in a worker: we bring our own threads, limit and messages."""
     cv2.setNumThreads(1)
+    # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise each
+    # image's buffers go back to the system, and are faulted in again page by page.
+    np.empty(30 << 20, np.uint8)
     Image.MAX_IMAGE_PIXELS = None
     warnings.filterwarnings("ignore", module=r"PIL\.")
 

@@ -23,6 +23,7 @@ from .pack import ImageChanged, Packed, PackJob, pack
 from .plan import ShardPlan, job_for, plan_shards
 from .survey import Survey, cache_bytes, read_cache, survey
 
+_BULKY_BYTES = 10**9
 _JPEG_AT_BEST = 1 / 30  # of raw pixels; photos at quality 95 take about a ninth
 
 
@@ -117,7 +118,9 @@ def _pack_missing(
     errors = sum(checked.table.findings.counts(Severity.ERROR).values())
     stage = f"Packing ({plural(errors, 'error')} so far)" if errors else "Packing"
     try:
-        engine.run(stage, pack, map(order, missing), [len(plan.rows) for plan in missing], finished)
+        sizes = [len(plan.rows) for plan in missing]
+        meanwhile = (lambda: None) if engine.remote else folder.flush_partials
+        engine.run(stage, pack, map(order, missing), sizes, finished, meanwhile)
     except ImageChanged:
         folder.cache.unlink(missing_ok=True)  # it may have vouched for a file that did change
         raise
@@ -130,6 +133,7 @@ def _check_room(
     images = sum(len(plan.rows) for plan in missing if plan.name not in folder.versions(plan.name))
     raw = settings.image_codec == "raw"
     needed = images * settings.size[0] * settings.size[1] * 3 * (1 if raw else _JPEG_AT_BEST)
+    folder.bulky = needed > _BULKY_BYTES
     if needed > folder.free_bytes():
         folder.remove_unpublished(but={plan.name for plan in plans})
     if needed > (free := folder.free_bytes()):

@@ -24,7 +24,7 @@ Progress = Callable[[str, int], AbstractContextManager[Advance]]
 """Given a stage's name and its number of images, a context that takes counts of finished ones."""
 
 _JOBS_FOR_A_PROCESS = 16  # fewer do not repay its start, or the idle cores at the end
-_POLL_SECONDS = 0.25  # on Windows, Ctrl-C does not end a wait
+_POLL_SECONDS = 0.1  # on Windows, Ctrl-C does not end a wait
 
 
 def no_progress(stage: str, total: int) -> AbstractContextManager[Advance]:
@@ -62,10 +62,12 @@ class Engine:
         jobs: Iterable[Job],
         sizes: Sequence[int],
         finished: Callable[[int, Result], None],
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
         """Call `finished` here with each job's number and result, as they come.
 
         `sizes` holds each job's number of images. Jobs are drawn only as workers need them.
+        `meanwhile` is called here whenever there is nothing else to do.
         """
         if not sizes:
             return
@@ -77,6 +79,8 @@ class Engine:
                 if not running:
                     return
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
+                if not done:
+                    meanwhile()
                 for future in sorted(done, key=lambda f: f.cancelled() or bool(f.exception())):
                     number = running.pop(future)
                     finished(number, future.result())
@@ -101,14 +105,14 @@ def usable_cores() -> int:
 def run_alone(task: Callable[[Job, Crew], Result], job: Job, threads: int = 1) -> Result:
     """Run a task in a worker process, with a crew of its own."""
     with closing(Crew(threads)) as crew:
-        return task(job, crew)
+        return crew.run(task, job)
 
 
 @contextmanager
 def _threads(count: int, advance: Advance) -> Iterator[Pool]:
     with closing(Crew(count, advance)) as crew, ThreadPoolExecutor(count) as drivers:
         try:
-            yield Pool(lambda task, job: drivers.submit(task, job, crew), lambda: count, True)
+            yield Pool(lambda task, job: drivers.submit(crew.run, task, job), lambda: count, True)
         finally:
             crew.stop()
             drivers.shutdown(cancel_futures=True)

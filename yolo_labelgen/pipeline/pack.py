@@ -19,10 +19,10 @@ from ..problems import DatasetError, LabelgenError
 from ..store.folder import flush_to_disk, partial_file
 from ..store.manifest import SlotCounts
 from ..store.schema import Columns, Heading, ShardReport
-from ..store.seal import checksum_if_whole, seal
+from ..store.seal import checksum_if_whole
 from ..store.shard_reader import ShardIndex, open_shard
-from ..store.shard_writer import StoredImage, write_shard
-from ..targets.encoder import Encoder, SparseLabels
+from ..store.shard_writer import Contents, StoredImage, write_shard
+from ..targets.encoder import Encoder
 from .crew import Crew
 from .survey import Records
 
@@ -68,18 +68,11 @@ def pack(order: PackJob, crew: Crew) -> Packed:
             return Packed(finished.report(), order.target, checksum)
 
     stored = _stored_pixels(job.columns, order.versions)
-    file, skipped = partial_file(order.target.parent), dict[int, str]()
+    skipped: dict[int, str] = {}
     try:
-        with write_shard(file, job.heading, len(job.files)) as shard:
-            for image in _images(job, stored, crew, skipped):
-                shard.add_image(image)
-            encoder, labels, report = _encode(job, skipped)
-            if len(skipped) == len(job.files):
-                return Packed(report, None)
-            shard.add_labels(encoder.grids, labels)
-            shard.finish(job.columns.without(skipped), report)
-        checksum = seal(file)
-        if order.flush:
+        images = _images(job, stored, crew, skipped)
+        report, file, checksum = _write(job, images, skipped, order.target.parent)
+        if file and order.flush:
             flush_to_disk(file)
     except OSError as error:
         error.filename = error.filename or str(order.target)
@@ -87,12 +80,35 @@ def pack(order: PackJob, crew: Crew) -> Packed:
     return Packed(report, file, checksum, len(job.files) - len(stored) - len(skipped))
 
 
+def _write(
+    job: Job, images: Iterator[StoredImage], skipped: dict[int, str], folder: Path
+) -> tuple[ShardReport, Path | None, str]:
+    """Write the shard as if no more images will fail; if some do, copy the rest into another."""
+    if job.heading.settings["image_codec"] == "jpeg":
+        images = iter(list(images))  # these are held in memory anyway, so learn of failures now
+    contents, expected = _encode(job, skipped), len(skipped)
+    if expected == len(job.files):
+        return contents.report, None, ""
+    file = partial_file(folder)
+    checksum, start = write_shard(file, contents, images)
+    if len(skipped) == expected:
+        return contents.report, file, checksum
+    width, height = job.heading.settings["size"]
+    with open(file, "rb") as stream:
+        stream.seek(start)
+        good = (stream.read(width * height * 3) for _ in range(len(job.files) - len(skipped)))
+        result = _write(job, good, skipped, folder)
+    with suppress(PermissionError):  # on Windows, while the coordinator flushes it
+        file.unlink()
+    return result
+
+
 def rehearse(job: Job, crew: Crew) -> ShardReport:
     """What `pack` would report, with nothing written."""
     skipped: dict[int, str] = {}
     for _ in _images(job, {}, crew, skipped):
         pass
-    return _encode(job, skipped)[2]
+    return _encode(job, skipped).report
 
 
 def _stored_pixels(columns: Columns, versions: list[Path]) -> dict[int, _Stored]:
@@ -133,7 +149,7 @@ def _images(
             )
         return pixels
 
-    for row, image in enumerate(crew.map(load, len(job.files))):
+    for row, image in enumerate(crew.map(load, range(len(job.files)))):
         if isinstance(image, BadImage):
             skipped[row] = str(image)
         else:
@@ -148,7 +164,7 @@ def _read_unchanged(file: str, digest: int) -> bytes:
     raise ImageChanged(f"{file} changed or went out of sight during the run: run it again")
 
 
-def _encode(job: Job, skipped: dict[int, str]) -> tuple[Encoder, SparseLabels, ShardReport]:
+def _encode(job: Job, skipped: dict[int, str]) -> Contents:
     encoder = Encoder.from_record(len(job.heading.classes), job.heading.settings)
     columns = job.columns.without(skipped)
     owners = owners_of(columns.box_offsets)
@@ -161,4 +177,5 @@ def _encode(job: Job, skipped: dict[int, str]) -> tuple[Encoder, SparseLabels, S
     poorly = sum(fit < _POOR_IOU for fit in taken.moved.values())
     slots = SlotCounts(in_grid.sum(axis=1).tolist(), len(taken.moved), poorly, len(taken.lost))
     rows = np.delete(np.arange(len(job.files)), list(skipped))
-    return encoder, labels, ShardReport(skipped, slots, rows[owners[taken.lost]].tolist())
+    report = ShardReport(dict(skipped), slots, rows[owners[taken.lost]].tolist())
+    return Contents(job.heading, columns, report, encoder.grids, labels)

@@ -32,7 +32,8 @@ RECORD = np.dtype([
 ])  # fmt: skip
 MISSING = "is missing"
 
-_JOB_FILES, _BATCH_FILES = 2048, 64
+_JOB_FILES, _MOST_FOR_ONE_JOB = 2048, 65536
+_BATCH_FILES, _SLOW_SECONDS = 64, 0.0005
 _FIRST_READ = 1 << 19
 _SETTLED_NS = 2 * 10**9  # FAT's clock: a file this young may change again under the same time
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.ELOOP)
@@ -61,7 +62,8 @@ def survey(files: list[str], engine: Engine, cache: Records | None, hashed: bool
         records[parts[number]] = part.records
         faults.update({parts[number].start + row: fault for row, fault in part.faults.items()})
 
-    parts = [slice(start, start + _JOB_FILES) for start in range(0, len(files), _JOB_FILES)]
+    size = _JOB_FILES if engine.remote or len(files) > _MOST_FOR_ONE_JOB else _MOST_FOR_ONE_JOB
+    parts = [slice(start, start + size) for start in range(0, len(files), size)]
     jobs = (_Job(files[part], records[part], hashed) for part in parts)
     engine.run("Reading", _survey_files, jobs, [len(records[part]) for part in parts], finished)
     for row, fault in faults.items():
@@ -72,14 +74,20 @@ def survey(files: list[str], engine: Engine, cache: Records | None, hashed: bool
 
 def _survey_files(job: _Job, crew: Crew) -> Survey:
     records, faults = job.known.tolist(), {}
+
+    def look(row: int) -> None:
+        try:
+            records[row] = _look_at(job.files[row], records[row], job.hashed)
+        except BadImage as fault:
+            records[row], faults[row] = (records[row][0], 0, 0, 0, 0, 1), str(fault)
+
     for start in range(0, len(records), _BATCH_FILES):
-        rows = range(start, min(start + _BATCH_FILES, len(records)))
-        for row in rows:
-            try:
-                records[row] = _look_at(job.files[row], records[row], job.hashed)
-            except BadImage as fault:
-                records[row], faults[row] = (records[row][0], 0, 0, 0, 0, 1), str(fault)
-        crew.did(len(rows))
+        began, rest = time.perf_counter(), range(len(records))[start + 1 : start + _BATCH_FILES]
+        look(start)
+        # Threads help with large files and slow disks. On quick ones they only fight for the GIL.
+        slow = time.perf_counter() - began > _SLOW_SECONDS
+        done = list(crew.map(look, rest) if slow else map(look, rest))
+        crew.did(1 if slow else 1 + len(done))
     return Survey(np.array(records, RECORD), faults)
 
 

@@ -1,7 +1,6 @@
 """Pictures of samples. Boxes are decoded from the stored label tensors, so a wrong label shows."""
 
 import colorsys
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +76,7 @@ def draw_sample(samples: Samples, index: int) -> Image.Image:
 
 def draw_sheet(samples: Samples, indices: list[int]) -> Image.Image:
     panels = [_boxes_panel(samples, index, 416)[1:3] for index in indices]
-    return _lay_out(panels, math.ceil(math.sqrt(len(panels))))
+    return _lay_out(panels, 4)
 
 
 def spread(count: int) -> list[int]:

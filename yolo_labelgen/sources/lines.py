@@ -59,7 +59,7 @@ def names_beside(source: Source, file: str) -> list[str] | None:
         found = os.path.join(os.path.dirname(file), name)
         if os.path.isfile(found) and found != file:
             if name == "classes.txt":
-                source.findings.add(Problem("class-file", "class names are from here", file=found))
+                source.findings.add(Problem("class-file", "gave the class names", file=found))
             return read_names(found, source.settings.encoding)
     return None
 

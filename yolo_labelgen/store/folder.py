@@ -29,9 +29,11 @@ def partial_file(folder: Path) -> Path:
     return folder / f".{GENERATOR}.{os.urandom(8).hex()}.partial"
 
 
-def flush_to_disk(file: Path) -> None:
+def flush_to_disk(file: Path, uncache: bool = False) -> None:
     with open(file, "r+b") as stream:
         os.fsync(stream.fileno())
+        if uncache and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 class OutputFolder:
@@ -40,6 +42,8 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.cache = path / _CACHE
+        self.bulky = False
+        """Set for a large output: its pages are reused, instead of filling the page cache."""
         previous = load_manifest(path).shards if (path / NAME).exists() else []
         self._published = {shard.file: shard for shard in previous}
         self._by_position: dict[str, list[str]] = {}
@@ -69,7 +73,7 @@ class OutputFolder:
 
     def adopt(self, partial: Path, name: str) -> None:
         """Give a finished file its name, once its bytes are safe."""
-        flush_to_disk(partial)
+        flush_to_disk(partial, self.bulky)
         partial.replace(self.path / name)
 
     def write(self, name: str, data: bytes) -> None:
@@ -94,6 +98,12 @@ class OutputFolder:
             for name in [name for name in names if name not in self._published and name not in but]:
                 (self.path / name).unlink(missing_ok=True)
                 names.remove(name)
+
+    def flush_partials(self) -> None:
+        """Send what has been written so far to the disk, so that `adopt` has little to wait for."""
+        for name in filter(_PARTIAL.fullmatch, os.listdir(self.path)):
+            with suppress(FileNotFoundError):
+                flush_to_disk(self.path / name, self.bulky)
 
     def remove_partials(self) -> None:
         for name in filter(_PARTIAL.fullmatch, os.listdir(self.path)):

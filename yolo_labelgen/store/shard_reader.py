@@ -6,6 +6,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,12 +59,11 @@ class OpenShard:
             places[name] = _Place(dataset.get_offset() or 0, dataset.dtype, dataset.shape[1:])
         box_offsets = self.read("box_offsets")
         if "jpeg" in self._file:
-            ends = self.read("jpeg_offsets") + self._file["jpeg"].id.get_offset()
-            spans = np.array([ends[:-1], np.diff(ends)]).T
+            bounds = self.read("jpeg_offsets") + self._file["jpeg"].id.get_offset()
         else:
-            chunks = self.chunks("images")
-            spans = np.array([chunks[row, 0, 0, 0] for row in range(len(box_offsets) - 1)])
-        return ShardIndex(places, spans, box_offsets)
+            images = self._file["images"]
+            bounds = np.arange(len(images) + 1) * prod(images.shape[1:]) + images.id.get_offset()
+        return ShardIndex(places, bounds, box_offsets)
 
 
 @contextmanager
@@ -88,7 +88,7 @@ class ShardIndex(NamedTuple):
     """Where a shard's rows lie in its file, so that they are read with no HDF5 call or handle."""
 
     places: dict[str, _Place]
-    image_spans: Ints  # (N, 2) first byte and length
+    image_bounds: Ints  # (N + 1,) in bytes
     box_offsets: Ints
 
     def rows(self, stream: io.FileIO, name: str, first: int, end: int) -> NDArray[Any]:
@@ -106,8 +106,8 @@ class ShardIndex(NamedTuple):
         self, stream: io.FileIO, row: int, out: NDArray[np.uint8] | None = None
     ) -> NDArray[np.uint8]:
         """An image's bytes as stored: its pixels or its JPEG."""
-        start, length = self.image_spans[row].tolist()
-        return _fill(stream, start, np.empty(length, np.uint8) if out is None else out)
+        start, end = self.image_bounds[row : row + 2].tolist()
+        return _fill(stream, start, np.empty(end - start, np.uint8) if out is None else out)
 
 
 def _fill(stream: io.FileIO, start: int, out: NDArray[Any]) -> NDArray[Any]:

@@ -1,12 +1,17 @@
-"""Writes one shard. The same calls in the same order give the same bytes."""
+"""Writes one shard: a head that HDF5 builds in memory, and then the images, end to end.
+
+So HDF5 never writes to a disk, where running out of space can crash it, and pixels are hashed
+and written as they come, outside its global lock. Equal contents give equal bytes.
+"""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import msgspec
@@ -18,114 +23,79 @@ from ..targets.encoder import SparseLabels
 from ..targets.grids import Grid
 from .chunks import chunk_shape, label_chunks
 from .schema import Columns, Heading, ShardReport
+from .seal import write_sealed
 
 StoredImage = bytes | Pixels
 """An image as a shard holds it: (H, W, 3) RGB pixels, or a JPEG file."""
 
-
-class _Disk(io.RawIOBase):
-    """A file that keeps write errors from HDF5, which can crash the process on a full disk."""
-
-    def __init__(self, stream: io.BufferedRandom) -> None:
-        self._stream, self._position = stream, 0
-        self._next_write: int | None = 0
-        self.error: OSError | None = None
-
-    def seek(self, position: int, whence: int = 0) -> int:
-        self._position = position  # HDF5 seeks to the end only while the file is empty
-        return position
-
-    def tell(self) -> int:
-        return self._position
-
-    def write(self, data: Any) -> int:
-        if self._next_write != self._position:  # seeking empties the buffer
-            self._attempt(self._stream.seek, self._position)
-        self._attempt(self._stream.write, data)
-        self._next_write = self._position + len(data)
-        return len(data)
-
-    def readinto(self, buffer: Any) -> int:
-        self._attempt(self._stream.seek, self._position)
-        self._attempt(self._stream.readinto, buffer)
-        self._next_write = None
-        return len(buffer)
-
-    def truncate(self, size: int | None = None) -> int:
-        self._attempt(self._stream.truncate, size)
-        return size or 0
-
-    def _attempt(self, call: Callable[[Any], object], argument: Any) -> None:
-        try:
-            if self.error is None:
-                call(argument)
-        except OSError as error:
-            self.error = error
-
-    def check(self) -> None:
-        if self.error is not None:
-            raise self.error
+_VERSIONS = ("v110", "v110")
+# Two threads that build heads at once spend more time passing the GIL than working.
+_ONE_HEAD_AT_A_TIME = threading.Lock()
 
 
-class ShardWriter:
-    """Takes the images in order, then the rest. Made by `write_shard`."""
+class Contents(NamedTuple):
+    """All that a shard holds but its images."""
 
-    def __init__(self, file: h5py.File, disk: _Disk, heading: Heading, most: int) -> None:
-        self._file, self._disk, self._count = file, disk, 0
-        self._jpegs: list[StoredImage] = []
-        self._images = None
-        if heading.settings["image_codec"] == "raw":
-            width, height = heading.settings["size"]
-            shape = (height, width, 3)
-            self._images = file.create_dataset("images", (most, *shape), "u1", chunks=(1, *shape))
-        for name, value in msgspec.structs.asdict(heading).items():
-            file.attrs[name] = value if isinstance(value, int | str) else _json(value)
+    heading: Heading
+    columns: Columns
+    report: ShardReport
+    grids: tuple[Grid, ...]
+    labels: SparseLabels
 
-    def add_image(self, image: StoredImage) -> None:
-        if self._images is None:
-            self._jpegs.append(image)
-        else:
-            self._images.id.write_direct_chunk((self._count, 0, 0, 0), image)
-            self._disk.check()
-        self._count += 1
 
-    def add_labels(self, grids: tuple[Grid, ...], labels: SparseLabels) -> None:
-        datasets = {
-            grid.name: self._file.create_dataset(
-                grid.name, (self._count, *grid.shape), "f4", chunks=chunk_shape(grid),
-                compression="gzip", compression_opts=1,
-            ).id
-            for grid in grids
-        }  # fmt: skip
-        for name, origin, values in label_chunks(grids, labels, self._count):
-            # Levels above 0 give different bytes from one process to the next.
-            datasets[name].write_direct_chunk(origin, isal_zlib.compress(values.data, 0))
-            self._disk.check()
+class Written(NamedTuple):
+    checksum: str
+    images_start: int
 
-    def finish(self, columns: Columns, report: ShardReport) -> None:
-        arrays = columns._asdict()
-        paths = np.array([path.encode() for path in columns.paths])
-        arrays["paths"] = paths.view(h5py.string_dtype("utf-8", paths.itemsize))
-        if self._images is None:
-            arrays["jpeg"] = np.frombuffer(b"".join(self._jpegs), np.uint8)
-            arrays["jpeg_offsets"] = offsets_of([len(jpeg) for jpeg in self._jpegs])
-        else:
-            self._images.resize(self._count, axis=0)
-        for name, array in arrays.items():
-            self._file.create_dataset(name, data=array)
+
+def write_shard(file: Path, contents: Contents, images: Iterable[StoredImage]) -> Written:
+    """Raw images are drawn one at a time; JPEGs first, as the head holds their lengths."""
+    arrays: dict[str, Any] = contents.columns._asdict()
+    paths = np.array([path.encode() for path in contents.columns.paths])
+    arrays["paths"] = paths.view(h5py.string_dtype("utf-8", paths.itemsize))
+    width, height = contents.heading.settings["size"]
+    name, shape = "images", [len(paths), height, width, 3]
+    if contents.heading.settings["image_codec"] == "jpeg":
+        images = list(images)
+        arrays["jpeg_offsets"] = offsets_of([len(jpeg) for jpeg in images])
+        name, shape = "jpeg", [arrays["jpeg_offsets"][-1]]
+
+    with _ONE_HEAD_AT_A_TIME:
+        head, tail = _build_around(contents, arrays, name, shape)
+    return Written(write_sealed(file, chain([head], images, [tail])), len(head))
+
+
+def _build_around(
+    contents: Contents, arrays: dict[str, Any], name: str, shape: list[int]
+) -> tuple[bytes, bytes]:
+    """An HDF5 file before and after the bytes of dataset `name`, which is given its place last."""
+    # HDF5's own memory driver is the faster, but would hold the images' room too.
+    with h5py.File(f"head-{id(contents)}", "w", "core", _VERSIONS, backing_store=False) as file:
+        for key, value in msgspec.structs.asdict(contents.heading).items():
+            plain = isinstance(value, int | str)
+            file.attrs[key] = value if plain else msgspec.json.encode(value).decode()
         # Of fixed length, as reruns read it unchecked and HDF5 can hang on a damaged string heap.
-        self._file.attrs["report"] = np.bytes_(msgspec.json.encode(report))
+        file.attrs["report"] = np.bytes_(msgspec.json.encode(contents.report))
+        for key, array in arrays.items():
+            file.create_dataset(key, data=array)
+        _add_labels(file, contents)
+        file.create_dataset(name, shape, "u1", fill_time="never")
+        file.flush()
+        memory = io.BytesIO(file.id.get_file_image())
+    with h5py.File(memory, "r+", libver=_VERSIONS) as file:
+        last = file[name]
+        last[(0,) * len(shape)] = 0  # a dataset gets its place when it is first written
+        start, length = last.id.get_offset(), last.id.get_storage_size()
+    data = memory.getvalue()
+    return data[:start], data[start + length :]
 
 
-@contextmanager
-def write_shard(path: Path, heading: Heading, most: int) -> Iterator[ShardWriter]:
-    """A new shard for up to `most` images."""
-    with open(path, "x+b", buffering=1 << 16) as stream:
-        disk = _Disk(stream)
-        with h5py.File(disk, "w", libver=("v110", "v110")) as file:
-            yield ShardWriter(file, disk, heading, most)
-        disk.check()
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+def _add_labels(file: h5py.File, contents: Contents) -> None:
+    count, writers = len(contents.columns.paths), {}
+    for grid in contents.grids:
+        writers[grid.name] = file.create_dataset(
+            grid.name, (count, *grid.shape), "f4", chunks=chunk_shape(grid), compression="gzip"
+        ).id.write_direct_chunk
+    for name, origin, values in label_chunks(contents.grids, contents.labels, count):
+        # Levels above 0 give different bytes from one process to the next.
+        writers[name](origin, isal_zlib.compress(values, 0))

@@ -42,9 +42,10 @@ def peers(bench):
     folder, out = bench.work / "set", bench.work / "ours"
     rows = inputs.link_set(inputs.labelled_photos(bench), folder, bench.count)
     labels = folder / "labels.txt"
-    call = f"import yolo_labelgen as y; y.convert(r'{labels}', r'{out}', num_classes=80, coords='image')"
+    call = "import sys, yolo_labelgen as y\n"
+    call += "y.convert(*sys.argv[1:], num_classes=80, coords='image')"
     times = race(bench, labels, {
-        "convert() from Python": bench.fresh([sys.executable, "-c", call], out),
+        "convert() from Python": bench.fresh([sys.executable, "-c", call, labels, out], out),
         "convert": bench.fresh(convert_command(labels, out), out),
     })  # fmt: skip
     print_table(
@@ -85,7 +86,8 @@ def kinds(bench):
         "thumbnails, 96x72": lambda: (inputs.redrawn(photos, work / "small", (96, 72)), n, 80),
         "1080p": lambda: (inputs.redrawn(photos[:32], work / "hd", (1920, 1080)), n // 4, 80),
         "12 MP, progressive": lambda: (
-            inputs.redrawn(photos[:6], work / "large", (4032, 3024), progressive=True), n // 64, 80),
+            inputs.redrawn(photos[:6], work / "large", (4032, 3024), progressive=True),
+            n // 64, 80),
         "300 boxes": lambda: (inputs.with_boxes(paths, 300), n // 4, 80),
         "2 classes": lambda: (inputs.with_boxes(paths, classes=2), n // 4, 2),
         "1,200 classes": lambda: (inputs.with_boxes(paths, classes=1200), n // 4, 1200),
@@ -118,15 +120,19 @@ def options(bench):
         ("--shard-size", "1000000"),
     ]
     anchors = "9,12 15,29 32,22 29,60 61,44 58,118 115,89 155,197 372,325"
+
+    def fresh(source, *extra):
+        return bench.fresh(convert_command(source, out, *extra), out)
+
     times = bench.medians({
-        **{f"{name} source": bench.fresh(convert_command(s, out), out) for name, s in sources.items()},
-        **{" ".join(v): bench.fresh(convert_command(labels, out, *v), out) for v in variants},
-        "defaults": bench.fresh(convert_command(labels, out), out),
+        **{f"{name} source": fresh(source) for name, source in sources.items()},
+        **{" ".join(variant): fresh(labels, *variant) for variant in variants},
+        "defaults": fresh(labels),
         "rerun, nothing changed": lambda: run(convert_command(labels, out)),
         "rerun, new anchors": lambda: run(convert_command(labels, out, "--anchors", anchors)),
         "verify": lambda: run([*OURS, "verify", out]),
         "check": lambda: run([*OURS, "check", *convert_command(labels, out)[4:]]),
-        "anchors": lambda: run([*OURS, "anchors", labels, "--num-classes", 80, "--coords", "image"]),
+        "anchors": lambda: run([*OURS, "anchors", labels, *convert_command(labels, out)[7:]]),
     })  # fmt: skip
     rows = [[name, f"{t:.2f}", f"{t / times['defaults']:.2f}"] for name, t in times.items()]
     print_table(f"Options and reruns, {bench.count:,} photos", ["", "seconds", "x defaults"], rows)
@@ -160,11 +166,7 @@ def scale(bench):
 
     assert json.loads(output_of([*OURS, "show", work / "out1000000", "--json"]))["images"] == 10**6
     run(convert_command("sample_data/labels.txt", work / "sample"))
-    bench.rounds *= 5
-    times = bench.medians(
-        {n: lambda n=n: run([*OURS, "show", work / n]) for n in ("sample", "out1000000")}
-    )
-    bench.rounds //= 5
-    print(
-        f"\n`show` on a million images takes {times['out1000000'] / times['sample']:.2f}x `show` on the sample."
-    )
+    shows = {n: lambda n=n: run([*OURS, "show", work / n]) for n in ("sample", "out1000000")}
+    times = bench.medians(shows, repeats=5)
+    ratio = times["out1000000"] / times["sample"]
+    print(f"\n`show` on a million images takes {ratio:.2f}x `show` on the sample.")

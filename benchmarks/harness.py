@@ -39,10 +39,10 @@ class Bench:
 
         return contender
 
-    def medians(self, contenders):
+    def medians(self, contenders, repeats=1):
         """Each contender is a function that returns seconds."""
         times = {name: [] for name in contenders}
-        for _ in range(self.rounds):
+        for _ in range(self.rounds * repeats):
             for name, contender in contenders.items():
                 times[name].append(contender())
         return {name: statistics.median(values) for name, values in times.items()}

@@ -83,8 +83,8 @@ def startup(bench):
         "--help": [tool, "--help"],
         "convert --help": [tool, "convert", "--help"],
     }
-    bench.rounds *= 10
-    times = bench.medians({name: lambda c=command: run(c) for name, command in commands.items()})
-    bench.rounds //= 10
+    times = bench.medians(
+        {name: lambda c=command: run(c) for name, command in commands.items()}, 10
+    )
     rows = [[n, f"{t * 1000:.0f}", f"{t / times['import click']:.2f}"] for n, t in times.items()]
     print_table("Start-up", ["", "ms", "x import click"], rows)

@@ -38,7 +38,8 @@ def clip(xyxy: Floats, size: ArrayLike) -> Floats:
 def overhang(xyxy: Floats, size: ArrayLike) -> Floats:
     """(M,) how far each box reaches out of 0..width, 0..height; negative if it stays inside."""
     beyond = np.maximum(-xyxy[:, :2], xyxy[:, 2:] - np.asarray(size))
-    return np.maximum(beyond[:, 0], beyond[:, 1])
+    furthest: Floats = np.maximum(beyond[:, 0], beyond[:, 1])
+    return furthest
 
 
 def iou(a: Floats, b: Floats) -> Floats:
@@ -51,13 +52,14 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 def overlap(a_low: Floats, a_high: Floats, b_low: Floats, b_high: Floats) -> Floats:
     """The length that two intervals share."""
-    return np.maximum(np.minimum(a_high, b_high) - np.maximum(a_low, b_low), 0)
+    length: Floats = np.minimum(a_high, b_high) - np.maximum(a_low, b_low)
+    return np.maximum(length, 0, out=length)
 
 
 def shape_iou(sizes: Floats, anchors: Floats) -> Floats:
     """(M, A) IoU of (M, 2) sizes with (A, 2) anchors, their centres aligned."""
     w, h, anchor_w, anchor_h = sizes[:, :1], sizes[:, 1:], anchors[:, 0], anchors[:, 1]
-    shared = np.minimum(w, anchor_w) * np.minimum(h, anchor_h)
+    shared: Floats = np.minimum(w, anchor_w) * np.minimum(h, anchor_h)
     return shared / (w * h + anchor_w * anchor_h - shared)
 
 
@@ -84,16 +86,20 @@ class Fit(NamedTuple):
     def to_canvas(self, boxes: ArrayLike) -> Floats:
         """(M, 4) `cxcywh` in the source image's pixels to the same in canvas pixels."""
         scale, shift = self._terms()
-        return np.reshape(boxes, (-1, 4)) * scale + shift
+        return _rows(boxes) * scale + shift
 
     def to_source(self, boxes: ArrayLike) -> Floats:
         """(M, 4) `cxcywh` in canvas pixels to the same in the source image's pixels."""
         scale, shift = self._terms()
-        return (np.reshape(boxes, (-1, 4)) - shift) / scale
+        return (_rows(boxes) - shift) / scale
 
     def _terms(self) -> tuple[Floats, Floats]:
         sx, sy, x, y = self
         return np.array([sx, sy, sx, sy]).T, np.array([x, y, 0 * x, 0 * y]).T
+
+
+def _rows(boxes: ArrayLike) -> Floats:
+    return np.asarray(boxes, np.float64).reshape(-1, 4)
 
 
 def fit_images(sizes: Ints, canvas: tuple[int, int], resize: str) -> Floats:

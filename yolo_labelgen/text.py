@@ -30,6 +30,14 @@ def wrong_encoding(file: File, encoding: str, line: int | None) -> Unreadable:
     return Unreadable(Problem("which-encoding", f"not {encoding} text", advice, str(file), line))
 
 
+def valid_text(text: str) -> str:
+    """Text that can be stored. File names, arguments and escapes may hold lone surrogates."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def read_text(file: File, encoding: str) -> str:
     return "".join(read_pieces(file, encoding))
 

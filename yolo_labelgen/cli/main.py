@@ -29,6 +29,14 @@ def cli() -> None:
     """
 
 
+def _terminal(as_json: bool, options: dict[str, Any]) -> Terminal:
+    if options.get("scheduler"):
+        import logging
+
+        logging.disable()  # Dask logs tracebacks for failures that we report in a line
+    return Terminal(as_json, options["quiet"])
+
+
 def command(function: Callable[..., None]) -> click.Command:
     as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
     return cli.command(cls=Command)(as_json(function))
@@ -51,7 +59,7 @@ def convert(source: str, output: str, as_json: bool, **options: Any) -> None:
     from ..pipeline.conversion import convert
     from .summaries import describe_conversion
 
-    terminal = Terminal(as_json, options["quiet"])
+    terminal = _terminal(as_json, options)
     result = convert(source, output, progress=terminal.progress, **options)
     terminal.result(vars(result), describe_conversion(result, output))
 
@@ -110,7 +118,7 @@ def check(source: str, output: str | None, as_json: bool, **options: Any) -> Non
     from ..pipeline.inspection import check
     from .summaries import describe_check
 
-    terminal = Terminal(as_json, options["quiet"])
+    terminal = _terminal(as_json, options)
     outcome = check(source, Settings.parse(**options), terminal.progress)
     terminal.result(vars(outcome), describe_check(outcome))
 
@@ -130,7 +138,7 @@ def anchors(source: str, count: int, output: str | None, as_json: bool, **option
     from ..pipeline.inspection import anchors_for
     from .summaries import describe_anchors
 
-    terminal = Terminal(as_json, options["quiet"])
+    terminal = _terminal(as_json, options)
     if output and os.path.exists(output) and os.path.getsize(output):
         try:
             Settings.parse(anchors=output)
@@ -156,7 +164,7 @@ def verify(folder: str, as_json: bool, **options: Any) -> None:
     from ..review.verify import verify
     from ..store.manifest import MEND, NAME, find_folder, load_manifest
 
-    terminal, path = Terminal(as_json, options["quiet"]), find_folder(folder)
+    terminal, path = _terminal(as_json, options), find_folder(folder)
     threads, manifest = Settings.parse(**options).workers or usable_cores(), load_manifest(path)
     with terminal.progress("Verifying", manifest.images) as advance:
         damage = verify(path, manifest, threads, advance)

@@ -7,6 +7,7 @@ twice as fast on four channels as on three.
 
 import io
 import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,19 +62,25 @@ def _decode_jpeg(data: bytes, header: Header, factor: int) -> Pixels | None:
     """`None` for a whole JPEG that only Pillow reads well. Pillow would also accept a cut one."""
     width, height = -(-header.width // factor), -(-header.height // factor)
     least = {"min_width": width, "min_height": height} if factor > 1 else {}
+    decode_jpeg = partial(simplejpeg.decode_jpeg, colorspace="RGBX", **least)
     try:
-        pixels: Pixels = simplejpeg.decode_jpeg(data, "RGBX", **least)
+        pixels: Pixels = decode_jpeg(data)
     except ValueError:
         # The decoder stops at its first complaint. Clear the harmless ones to hear of the others.
         segments = list(jpeg_segments(data))
         parts = [data[start:end] for marker, start, end in segments if marker not in _METADATA]
         data = b"".join([data[:2], *parts, data[segments[-1][2] if segments else 2 :]])
         try:
-            pixels = simplejpeg.decode_jpeg(data, "RGBX", **least)
+            pixels = decode_jpeg(data)
         except ValueError as error:
             if _LOST_DATA.search(str(error)):
                 raise BadImage(f"is truncated or damaged ({error})") from None
-            return None
+            if "extraneous bytes" not in str(error):
+                return None
+            try:
+                pixels = decode_jpeg(data, strict=False)
+            except ValueError:
+                return None
     inked = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
     return pixels if pixels.shape[:2] == (height, width) and not inked else None
 

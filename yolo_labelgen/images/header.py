@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 MAX_PIXELS = 500_000_000
 JPEG_START = b"\xff\xd8\xff"
@@ -48,7 +48,7 @@ def open_image(stream: BinaryIO) -> Iterator[Image.Image]:
     """Open a file in Pillow. Whatever its contents make Pillow raise becomes `BadImage`."""
     try:
         yield Image.open(stream, formats=_FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BadImage("is damaged, or not JPEG, PNG, WebP, BMP, TIFF, GIF or AVIF") from None
     except (BadImage, MemoryError):
         raise

@@ -24,7 +24,7 @@ def render(data: bytes, header: Header, fit: Fit, canvas: tuple[int, int], pad: 
     # INTER_LINEAR is a little faster, but gives different pixels on different CPUs.
     fx, fy = scale[0] * factors[0], scale[1] * factors[1]
     resized = cv2.resize(pixels, None, fx=fx, fy=fy, interpolation=cv2.INTER_LINEAR_EXACT)
-    upright = _turn(np.asarray(resized)[:height, :width], header.orientation)
+    upright = _turn(np.asarray(resized, np.uint8)[:height, :width], header.orientation)
 
     out = np.empty((canvas[1], canvas[0], 3), np.uint8)
     left, top = int(fit.offset_x), int(fit.offset_y)

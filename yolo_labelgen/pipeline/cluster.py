@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -70,21 +70,25 @@ def connect(address: str, shared: list[str]) -> Iterator[DaskCluster]:
     except ImportError:
         raise UsageError('--scheduler needs Dask: pip install "dask[distributed]"') from None
 
-    log = logging.getLogger("distributed")  # its failures reach the user as our errors
-    level = log.level
-    log.setLevel(logging.CRITICAL)
-    try:
+    # Dask's own time limit does not cover a port that accepts the connection and says nothing.
+    attempt: Future[Any] = Future()
+
+    def reach() -> None:
         try:
-            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise LabelgenError(
-                f"no Dask scheduler answers at {address} ({error}): start one with"
-                " `dask scheduler`, and give the address that it prints"
-            ) from None
-        with client:
-            yield DaskCluster(client, address, shared)
-    finally:
-        log.setLevel(level)
+            attempt.set_result(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            attempt.set_exception(error)
+
+    threading.Thread(target=reach, daemon=True).start()
+    try:
+        client = attempt.result(_CONNECT_SECONDS + 2)
+    except Exception as error:
+        raise LabelgenError(
+            f"no Dask scheduler answers at {address} ({str(error) or 'timed out'}): start one with"
+            " `dask scheduler`, and give the address that it prints"
+        ) from None
+    with client:
+        yield DaskCluster(client, address, shared)
 
 
 def _run(version: str, shared: list[str], prepare: Callable[[], None], task: Any, job: Any) -> Any:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..problems import DatasetError, Severity, format_bytes, plural
+from ..problems import DatasetError, Severity, UsageError, format_bytes, plural
 from ..settings import Settings
 from ..store.folder import OutputFolder, hold_folder
 from ..store.manifest import NAME, Manifest, ShardEntry, find_folder
@@ -55,6 +55,8 @@ def convert(
     """
     began, settings = time.perf_counter(), Settings.parse(**options)
     settings.check_grids()
+    if not os.fspath(output):
+        raise UsageError("-o is empty: give the dataset's folder")
     with (
         hold_folder(find_folder(output).absolute()) as folder,
         start_engine(settings, progress, [str(folder.path)]) as engine,

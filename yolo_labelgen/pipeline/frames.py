@@ -24,7 +24,7 @@ class Block(NamedTuple):
 
 
 class Frames:
-    """Each image's frame, which spans 0..`extents`: its upright pixels, or its part of the canvas."""
+    """Each image's frame, 0..`extents`: its upright pixels, or its part of the canvas."""
 
     def __init__(self, table: Annotations, records: Records, settings: Settings) -> None:
         self.table = table

@@ -39,7 +39,7 @@ def flag_reports(
 ) -> None:
     """Add what decoding and encoding found to the problems."""
     table, settings = checked.table, checked.settings
-    faults, lost = {}, Counter[int]()
+    faults, lost = dict[int, str](), Counter[int]()
     for plan, report in zip(plans, reports, strict=True):
         faults |= {int(plan.rows[row]): fault for row, fault in report.skipped.items()}
         lost.update(plan.rows[report.lost].tolist())

@@ -56,7 +56,7 @@ class Packed(NamedTuple):
 
 class _Stored(NamedTuple):
     file: Path
-    index: ShardIndex
+    layout: ShardIndex
     row: int
 
 
@@ -135,7 +135,7 @@ def _images(
     def load(row: int) -> StoredImage | BadImage:
         if row in stored:
             with io.FileIO(stored[row].file) as stream:
-                return stored[row].index.stored_image(stream, stored[row].row)
+                return stored[row].layout.stored_image(stream, stored[row].row)
         digest, width, height, orientation = records[row]
         header = Header(width, height, orientation if settings["exif"] == "apply" else 1)
         data = _read_unchanged(job.files[row], digest)

@@ -51,8 +51,8 @@ class _Job(NamedTuple):
 
 
 def survey(files: list[str], engine: Engine, cache: Records | None, hashed: bool = True) -> Survey:
-    records, faults = np.zeros(len(files), RECORD), {}
-    names = (xxhash.xxh3_64_intdigest(os.fsencode(file)) for file in files)
+    records, faults = np.zeros(len(files), RECORD), dict[int, str]()
+    names = (xxhash.xxh3_64_intdigest(file.encode(errors="surrogatepass")) for file in files)
     records["name"] = np.fromiter(names, np.uint64, len(files))
     if cache is not None and len(cache):
         nearest = cache.take(np.searchsorted(cache["name"], records["name"]), mode="clip")
@@ -116,7 +116,7 @@ def _look_at(file: str, known: tuple[int, ...], hashed: bool) -> tuple[int, ...]
 def cache_bytes(records: Records) -> bytes:
     """The side file that spares the next run from reading unchanged images."""
     kept = records[records["stamp"] != 0]
-    data = kept[np.argsort(kept["name"], kind="stable")].tobytes()
+    data: bytes = kept[np.argsort(kept["name"], kind="stable")].tobytes()
     return data + _signature(data)
 
 

@@ -39,8 +39,6 @@ def plot_statistics(samples: Samples, split: str | None) -> Figure:
     _centres(axes["centres"], boxes, encoder.size)
     _per_image(axes["images"], per_image)
     _per_grid(axes["grids"], counts, encoder)
-    for name in ("images", "grids"):
-        axes[name].locator_params(axis="y", integer=True)
     return figure
 
 
@@ -70,7 +68,8 @@ def _scatter(axes: Axes, points: Floats, x_edges: Floats, y_edges: Floats) -> No
     """Dots where they can be told apart, else their density."""
     if len(points) <= _MOST_POINTS:
         few = len(points) < 200
-        axes.scatter(*points.T, s=24 if few else 7, color=_BLUE, alpha=0.8 if few else 0.4, lw=0)
+        x, y = points.T
+        axes.scatter(x, y, s=24 if few else 7, color=_BLUE, alpha=0.8 if few else 0.4, lw=0)
     else:
         density = np.histogram2d(points[:, 0], points[:, 1], (x_edges, y_edges))[0].T
         top = density.max()
@@ -84,9 +83,9 @@ def _sizes(axes: Axes, boxes: Floats, encoder: Encoder) -> None:
     edges = np.geomspace(1, high, 64)
     _scatter(axes, boxes[:, 2:].clip(1.02), edges, edges)
     for grid, marker in zip(encoder.grids, "os^Dvp" * len(encoder.grids), strict=False):
-        points = np.array(grid.anchors).T
+        x, y = np.array(grid.anchors).T
         axes.scatter(
-            *points, s=70, marker=marker, c="#ff8c1a", ec="black", label=f"{grid.name} anchors"
+            x, y, s=70, marker=marker, c="#ff8c1a", ec="black", label=f"{grid.name} anchors"
         )
     axes.set(xscale="log", yscale="log", xlim=(1, high), ylim=(1, high), aspect="equal")
     axes.set(title="Box sizes on the canvas", xlabel="width, pixels", ylabel="height, pixels")
@@ -107,13 +106,14 @@ def _per_image(axes: Axes, per_image: Ints) -> None:
     images = np.bincount(per_image // step)
     axes.bar(np.arange(len(images)) * step + (step - 1) / 2, images, 0.9 * step, color=_BLUE)
     axes.set(title="Boxes per image", xlabel="boxes", ylabel="images")
-    axes.locator_params(axis="x", integer=True)
+    axes.locator_params(integer=True)
 
 
 def _per_grid(axes: Axes, counts: SplitCounts, encoder: Encoder) -> None:
     bars = axes.bar([grid.name for grid in encoder.grids], counts.slots.boxes_per_grid, color=_BLUE)
     axes.bar_label(bars, fmt="{:,.0f}", padding=2)
     axes.margins(y=0.1)
+    axes.locator_params(axis="y", integer=True)
     axes.set(title="Boxes with a slot in each grid", ylabel="boxes")
     if not encoder.grids:
         axes.set(title="No grids: the scheme is none", xticks=[], yticks=[], ylabel="")

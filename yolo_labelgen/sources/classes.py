@@ -94,9 +94,8 @@ def _flag_unlisted(source: Source, part: Annotations, names: list[str], unlisted
 
 def _names_from_ids(source: Source, parts: list[Annotations]) -> list[str]:
     """With no count given, the highest id sets it, unless it looks like a slip."""
-    used = np.flatnonzero(
-        sum(np.bincount(p.classes + 1, minlength=MAX_CLASSES + 1) for p in parts)[1:]
-    )
+    counts = [np.bincount(part.classes + 1, minlength=MAX_CLASSES + 1)[1:] for part in parts]
+    used = np.flatnonzero(np.sum(counts, axis=0))
     highest = int(used.max(initial=0))
     unused = sorted(set(range(highest)) - set(used.tolist()))
     if unused:

@@ -63,7 +63,7 @@ def _of_file(source: Source) -> str:
         raise bad_source(
             source.path, "is not an annotation file", "give one, or a dataset's folder"
         )
-    rows = []
+    rows: list[str] = []
     for _, text in source.lines(source.path):  # background images may come first
         if not text.lower().endswith(IMAGE_SUFFIXES) or not rows:
             rows.append(text)

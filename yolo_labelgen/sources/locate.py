@@ -6,6 +6,7 @@ label is worse than a missing one.
 
 import os
 import posixpath
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ class Rule(NamedTuple):
     def apply(self, paths: list[str]) -> list[str]:
         base = os.path.join(self.base, "")
         rests = (_tidy(path).removeprefix(self.dropped) for path in paths)
+        if sys.getfilesystemencoding() == "ascii":  # the C locale; names on disk are UTF-8
+            rests = (os.fsdecode(rest.encode(errors="replace")) for rest in rests)
         if os.sep == "/":
             return [rest if rest[0] == "/" else base + rest for rest in rests]
         return [os.path.normpath(os.path.join(base, rest)) for rest in rests]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..problems import Problem, Unreadable
 from ..settings import MAX_CLASSES
-from ..text import read_lines, read_text
+from ..text import read_lines, read_text, valid_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 NAME_FILES = ("classes.txt", ".names", "_darknet.labels")
@@ -52,7 +52,7 @@ def yaml_names(config: dict[str, Any], file: str) -> list[str] | None:
         names = [by_id[number] for number in range(len(by_id))]
     if names is not None and not (type(names) is list and all(type(n) is str for n in names)):
         raise _bad(file, "`names` is not a list of names", "write names: [cat, dog]")
-    return names
+    return None if names is None else list(map(valid_text, names))
 
 
 def check_class_count(count: int, file: str) -> None:

@@ -196,7 +196,7 @@ class Pairing:
         return entries
 
     def strays(self, entries: list[Entry]) -> list[str]:
-        """The label files that have no image, and are not those of listed images that are missing."""
+        """The label files that have no image, but for those of listed images that are missing."""
         used = set(self.label_of.values())
         missing = {stem(e.file) for e in entries if e.file not in self.label_of and e.line}
         files = (file for folder in self._label_folders for file in self._label_files(folder))

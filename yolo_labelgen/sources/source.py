@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..problems import Findings, Problem, Unreadable
 from ..settings import Settings
-from ..text import read_head, read_lines
+from ..text import read_head, read_lines, valid_text
 from .names import read_names
 
 IMAGE_SUFFIXES = (
@@ -39,7 +39,7 @@ class Source:
         given = self.settings.classes
         if isinstance(given, str):
             return read_names(given, self.settings.encoding)
-        return None if given is None else list(given)
+        return None if given is None else list(map(valid_text, given))
 
     def lines(self, file: str) -> Iterator[tuple[int, str]]:
         return read_lines(file, self.settings.encoding)
@@ -98,7 +98,7 @@ def shown_from(path: str, top: str) -> str:
     relative = (
         path[len(os.path.join(top, "")) :] if is_within(path, top) else os.path.basename(path)
     )
-    return relative.replace(os.sep, "/").encode(errors="backslashreplace").decode()
+    return valid_text(relative.replace(os.sep, "/"))
 
 
 def some_of(files: list[str], top: str) -> str:

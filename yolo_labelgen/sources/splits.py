@@ -65,10 +65,10 @@ def split_files(source: Source, files: list[str]) -> list[tuple[str, str]]:
     """The annotation files that make up a dataset, each with its split."""
     if not source.is_folder:
         return [(file, "") for file in files]
-    splits = pass_over_trainval({
-        file: split_of_name(stem(file)) or split_of_folder(shown_from(os.path.dirname(file), source.root))
-        for file in files
-    })  # fmt: skip
+    folders = {file: shown_from(os.path.dirname(file), source.root) for file in files}
+    splits = pass_over_trainval(
+        {file: split_of_name(stem(file)) or split_of_folder(folders[file]) for file in files}
+    )
     for split in splits.values():
         if len(rivals := [file for file in splits if splits[file] == split]) > 1:
             message = f"holds several annotation files: {some_of(rivals, source.root)}"

@@ -1,6 +1,7 @@
 """Paths, numbers and class names as people type them in text rows."""
 
 import re
+import sys
 from collections.abc import Sequence
 
 from ..problems import excerpt
@@ -14,7 +15,7 @@ _TO_DELIMITER = re.compile(rf".*{_SUFFIX}\"?(?=[,;，|])", re.IGNORECASE)
 _TO_FIRST_NUMBER = re.compile(r".*?\S(?=\s+[-+.]?\d|$)")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 
-UNLISTED = -0.5
+UNLISTED = -sys.float_info.max
 """Stands for the class of a box that `--drop-unlisted` drops."""
 
 

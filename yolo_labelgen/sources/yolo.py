@@ -21,12 +21,10 @@ def find(source: Source) -> list[str]:
     stems = set(map(stem, source.find(IMAGE_SUFFIXES)))
     paired = [file for file in files if stem(file) in stems]
     for file in (paired or files)[:: len(paired or files) // 200 + 1]:
-        tokens = source.head(file).lstrip().partition("\n")[0].split()
-        if len(tokens) >= 5 and all(number(token) is not None for token in tokens[1:]):
-            if not tokens[0].lower().endswith(IMAGE_SUFFIXES) and not lines.kind_of(
-                [" ".join(tokens)]
-            ):
-                return [file]
+        first = source.head(file).lstrip().partition("\n")[0]
+        values = [number(token) for token in first.split()[1:]]
+        if len(values) >= 4 and None not in values and not lines.kind_of([first]):
+            return [file]
     return []
 
 

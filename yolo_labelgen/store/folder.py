@@ -124,6 +124,7 @@ def hold_folder(path: Path) -> Iterator[OutputFolder]:
     """Lock a folder for one run. The system drops the lock with its process, so none goes stale."""
     if path.exists() and not path.is_dir():
         raise DatasetError(f"{path} is a file: -o takes a folder")
+    is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(path / _LOCK, timeout=0):
@@ -133,6 +134,8 @@ def hold_folder(path: Path) -> Iterator[OutputFolder]:
                 yield folder
             finally:
                 folder.remove_partials()
+                if is_new and set(os.listdir(path)) <= {_LOCK, _CACHE}:
+                    shutil.rmtree(path, ignore_errors=True)  # a run that failed with no work done
     except filelock.Timeout:
         raise DatasetError(
             f"another convert is running in {path}: wait for it, or use another folder"

@@ -135,7 +135,8 @@ class Encoder:
     def decode(self, labels: Sequence[ArrayLike]) -> tuple[Floats, Ints]:
         """Boxes and classes, a row for each taken slot, in the order of `taken_slots`."""
         scheme = self.scheme
-        boxes, classes = [np.empty((0, 4))], [np.empty(0)]
+        boxes: list[Floats] = [np.empty((0, 4))]
+        classes: list[Floats | Ints] = [np.empty(0)]
         for grid, where, values in self.taken_slots(labels):
             code = values[:, scheme.box].astype(np.float64)
             boxes.append(scheme.code.decode(code, self._slots_at(grid, where)))
@@ -186,7 +187,7 @@ class Encoder:
         A slot is true if no box takes it, and its predicted box, clipped to the canvas, has IoU
         above `ignore_iou` with one of `boxes`.
         """
-        predicted = self.decode_predictions(outputs)[0].astype(np.float64)
+        predicted: Floats = self.decode_predictions(outputs)[0].astype(np.float64)
         if predicted.ndim != 2:
             raise UsageError("ignore_masks takes the outputs of one image, with no batch axis")
         predicted, exact = clip(to_xyxy(predicted), self.size), self._exact_boxes(boxes)

@@ -79,8 +79,10 @@ class AnchorTable:
     ) -> Ints:
         """The addresses of slots in a batch of `count` images. The arguments broadcast."""
         first = (self._grid_start * count + self._in_cell)[anchors]
-        found = first + rows * self._row_step[anchors] + columns * self._column_step[anchors]
-        return found if images is None else found + images * self._image_step[anchors]
+        found: Ints = first + rows * self._row_step[anchors] + columns * self._column_step[anchors]
+        if images is not None:
+            found += images * self._image_step[anchors]
+        return found
 
     @cached_property
     def spans(self) -> list[tuple[Floats, Floats]]:
@@ -88,7 +90,7 @@ class AnchorTable:
 
         Coarser grids have fewer cells; theirs are padded with empty spans.
         """
-        spans = []
+        spans: list[tuple[Floats, Floats]] = []
         for axis, side in enumerate(self.canvas[:2]):
             centres = (np.arange(side // self.strides.min()) + 0.5) * self.strides
             half = self.sizes[:, axis, None] / 2

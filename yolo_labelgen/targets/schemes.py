@@ -50,7 +50,8 @@ CORNERS = BoxCode(
 
 def _area_ratio(boxes: Floats, slots: Slots) -> Floats:
     box, anchor = boxes[:, 2] * boxes[:, 3], slots.anchors[:, 0] * slots.anchors[:, 1]
-    return np.minimum(box, anchor) / np.maximum(box, anchor)
+    ratio: Floats = np.minimum(box, anchor) / np.maximum(box, anchor)
+    return ratio
 
 
 def _loss_weight(boxes: Floats, slots: Slots) -> Floats:

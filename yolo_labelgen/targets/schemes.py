@@ -55,7 +55,7 @@ def _area_ratio(boxes: Floats, slots: Slots) -> Floats:
 
 
 def _loss_weight(boxes: Floats, slots: Slots) -> Floats:
-    return 2 - boxes[:, 2] * boxes[:, 3] / (slots.canvas[0] * slots.canvas[1])
+    return 2 - boxes[:, 2] * boxes[:, 3] / float(slots.canvas[0] * slots.canvas[1])
 
 
 SCALARS: dict[str, Callable[[Floats, Slots], Floats | float]] = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -42,8 +42,7 @@ class Checked:
     boxes: Floats  # (M, 4) float32 `cxcywh`; dropped where `table.classes` is -1
 
     def __post_init__(self) -> None:
-        rows = np.arange(len(self.sizes) + 1, dtype=self.table.owners.dtype)
-        self._offsets = np.searchsorted(self.table.owners, rows)
+        self._offsets = self.table.box_offsets()
         recipe = xxhash.xxh3_64_intdigest(msgspec.json.encode(self.settings.pixel_recipe()))
         self._recipe = np.uint64(recipe)
 
@@ -88,7 +87,7 @@ def start_engine(settings: Settings, progress: Progress, shared: list[str]) -> I
 
 
 def check_source(
-    path: str | os.PathLike[str], settings: Settings, survey: Callable[[list[str]], Survey]
+    path: str | os.PathLike[str], settings: Settings, survey: Callable[[Sequence[str]], Survey]
 ) -> Checked:
     """Raises `DataError` if the source is unreadable or ambiguous; other errors reject images."""
     findings = Findings(settings.strict)
@@ -142,7 +141,7 @@ def _flag_sizes(frames: Frames, settings: Settings) -> None:
         ),
         "if it was resized after labelling, --coords declared scales its boxes",
     )
-    counts = np.bincount(table.owners, minlength=len(table.paths))
+    counts = np.diff(table.box_offsets())
     table.flag_images(
         "too-many-boxes",
         np.flatnonzero(counts > MAX_BOXES),

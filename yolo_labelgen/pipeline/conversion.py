@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,7 +83,7 @@ def convert(
     )
 
 
-def _survey(files: list[str], engine: Engine, folder: OutputFolder) -> Survey:
+def _survey(files: Sequence[str], engine: Engine, folder: OutputFolder) -> Survey:
     cache = read_cache(folder.cache)
     found = survey(files, engine, cache)
     data = cache_bytes(found.records)

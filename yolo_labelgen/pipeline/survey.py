@@ -7,6 +7,7 @@ import errno
 import os
 import stat
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,12 +46,14 @@ class Survey(NamedTuple):
 
 
 class _Job(NamedTuple):
-    files: list[str]
+    files: Sequence[str]
     known: Records  # what an earlier run found, or zeros
     hashed: bool
 
 
-def survey(files: list[str], engine: Engine, cache: Records | None, hashed: bool = True) -> Survey:
+def survey(
+    files: Sequence[str], engine: Engine, cache: Records | None, hashed: bool = True
+) -> Survey:
     records, faults = np.zeros(len(files), RECORD), dict[int, str]()
     names = (xxhash.xxh3_64_intdigest(file.encode(errors="surrogatepass")) for file in files)
     records["name"] = np.fromiter(names, np.uint64, len(files))

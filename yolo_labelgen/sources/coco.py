@@ -59,7 +59,7 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
         table.splits = [split] * len(table.paths)
         paths = [path for row, path in enumerate(table.paths) if not table.places[row, 0]]
         found = locate_images(source, file, paths, split or split_of_name(stem(file)))
-        table.files[: len(found)] = found
+        table.files = [*found, *table.files[len(found) :]]
         tables.append(table)
     return tables
 

@@ -95,7 +95,8 @@ def _in_folder(source: Source) -> tuple[str, list[str]]:
 
 def _merge_repeats(table: Annotations) -> Annotations:
     """An image listed twice in a split becomes one, with the boxes of both."""
-    if len(set(table.files)) == len(table.files):
+    hashes = np.sort(np.fromiter(map(hash, table.files), np.int64))
+    if (hashes[1:] != hashes[:-1]).all():
         return table
     firsts: dict[tuple[str, str], int] = {}
     first_splits: dict[str, str] = {}

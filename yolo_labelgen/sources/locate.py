@@ -7,30 +7,48 @@ label is worse than a missing one.
 import os
 import posixpath
 import sys
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from ..problems import Problem, excerpt
 from .source import Source, bad_source, shown_from, some_of
 from .splits import split_of_folder
 
 IMAGE_FOLDERS = ("images", "jpegimages")
+_C_LOCALE = sys.getfilesystemencoding() == "ascii"  # names on disk are UTF-8 all the same
 
 
-class Rule(NamedTuple):
+class Rule:
     """Paths lead from `base`, once their leading part `dropped` is taken off."""
 
-    base: str
-    dropped: str = ""
+    def __init__(self, base: str, dropped: str = "") -> None:
+        self.base, self.dropped = base, dropped
+        self._start = os.path.join(base, "")
 
-    def apply(self, paths: list[str]) -> list[str]:
-        base = os.path.join(self.base, "")
-        rests = (_tidy(path).removeprefix(self.dropped) for path in paths)
-        if sys.getfilesystemencoding() == "ascii":  # the C locale; names on disk are UTF-8
-            rests = (os.fsdecode(rest.encode(errors="replace")) for rest in rests)
+    def file(self, path: str) -> str:
+        rest = _tidy(path).removeprefix(self.dropped)
+        if _C_LOCALE:
+            rest = os.fsdecode(rest.encode(errors="replace"))
         if os.sep == "/":
-            return [rest if rest[0] == "/" else base + rest for rest in rests]
-        return [os.path.normpath(os.path.join(base, rest)) for rest in rests]
+            return rest if rest[0] == "/" else self._start + rest
+        return os.path.normpath(os.path.join(self.base, rest))
+
+
+class _Files(Sequence[str]):
+    """The file of each path, worked out when it is asked for: a million would take 130 MB."""
+
+    def __init__(self, rule: Rule, paths: list[str]) -> None:
+        self._file, self._paths = rule.file, paths
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._file, self._paths)
+
+    def __getitem__(self, rows: Any) -> Any:
+        paths = self._paths[rows]
+        return self._file(paths) if isinstance(paths, str) else list(map(self._file, paths))
 
 
 def _tidy(path: str) -> str:
@@ -52,14 +70,14 @@ def find_rule(
         shared.append(shared.pop(0))
     for dropped in shared:
         for rule in (Rule(base, dropped) for base in bases):
-            if any(map(exists, rule.apply([s for s in sample if s.startswith(dropped)]))):
+            if any(exists(rule.file(path)) for path in sample if path.startswith(dropped)):
                 return rule
     return None
 
 
 def locate_images(
     source: Source, file: str, paths: list[str], split: str | None = None
-) -> list[str]:
+) -> Sequence[str]:
     """The files of the images that `file` names.
 
     With `split`, which may be empty, the paths may be bare names, and their folder is looked for.
@@ -71,13 +89,13 @@ def locate_images(
     return follow(source, file, rule or Rule(bases[0]), paths)
 
 
-def follow(source: Source, file: str, rule: Rule, paths: list[str]) -> list[str]:
+def follow(source: Source, file: str, rule: Rule, paths: list[str]) -> Sequence[str]:
     if rule.dropped:
         message = f"dropped {excerpt(rule.dropped, 200)} from the start of the paths"
         source.findings.add(
             Problem("paths-shortened", message, f"they lead from {rule.base}", file)
         )
-    return rule.apply(paths)
+    return _Files(rule, paths)
 
 
 def _search(source: Source, file: str, paths: list[str], split: str) -> Rule | None:

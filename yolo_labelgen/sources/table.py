@@ -37,7 +37,7 @@ class Annotations:
     origins: list[Origin]
 
     paths: list[str]  # as the source wrote them
-    files: list[str]  # where they are on this machine; empty for a label with no image
+    files: Sequence[str]  # where they are on this machine; empty for a label with no image
     splits: list[str]  # empty where the source names none
     declared: Floats  # (N, 2) width and height, or zeros
     places: Ints  # (N, 2) origin and line
@@ -84,6 +84,10 @@ class Annotations:
     def written(self, box: int) -> str:
         """A box's four numbers, for a message."""
         return " ".join(f"{value:g}" for value in self.values[box, 1:])
+
+    def box_offsets(self) -> Ints:
+        """(N + 1,) bounds of each image's boxes, once they are `grouped`."""
+        return self.owners.searchsorted(np.arange(len(self.paths) + 1, dtype=self.owners.dtype))
 
     def merged(self, targets: Ints) -> Annotations:
         """The table with each image joined to the earlier one that `targets` (N,) names."""

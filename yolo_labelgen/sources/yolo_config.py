@@ -109,7 +109,7 @@ def _names(source: Source, file: str, config: dict[str, Any]) -> list[str] | Non
     if not (written and isinstance(written, str)):
         return yaml_names(config, file)
     if rule := find_rule([written], [os.path.dirname(file)]):
-        return read_names(rule.apply([written])[0], source.settings.encoding)
+        return read_names(rule.file(written), source.settings.encoding)
     if source.wanted_classes:
         return None
     raise bad_source(file, f"the class list {excerpt(written)} is missing", "give it as --classes")

@@ -17,18 +17,8 @@ PEERS = ("floor", "litdata", "img2dataset", "usual")
 
 
 def convert_command(source, out, *options, classes=80):
-    return [
-        *OURS,
-        "convert",
-        source,
-        "-o",
-        out,
-        "--num-classes",
-        classes,
-        "--coords",
-        "image",
-        *options,
-    ]
+    stated = ["--num-classes", classes, "--coords", "image"]
+    return [*OURS, "convert", source, "-o", out, *stated, *options]
 
 
 def race(bench, labels, ours, peers=PEERS):

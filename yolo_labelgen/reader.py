@@ -76,9 +76,8 @@ class Dataset:
         order = np.random.default_rng(seed).permutation(len(self)) if shuffle else range(len(self))
         count = -(-len(self) // (world_size * batch_size))
         share = np.resize(order, max(len(self), count * world_size))[rank::world_size]
-        cuts = np.minimum(
-            np.arange(1, count) * batch_size, len(share) - np.arange(count - 1, 0, -1)
-        )
+        ends = np.arange(1, count)
+        cuts = np.minimum(ends * batch_size, len(share) - ends[::-1])  # no batch is left empty
         return (self._batch(indices.tolist()) for indices in np.split(share, cuts))
 
     def _batch(self, indices: list[int]) -> tuple[Image, Labels]:

@@ -25,9 +25,8 @@ def settings_options(*wanted: str) -> Callable[[F], F]:
                 if default is not None and default is not False:
                     help += f" [default: {_SHOWN_DEFAULTS.get(name, str)(default)}]"
                 kind: Any = {"metavar": option.metavar} if option.metavar else {"is_flag": True}
-                function = click.option(option_flag(name), default=None, help=help, **kind)(
-                    function
-                )
+                add_option = click.option(option_flag(name), default=None, help=help, **kind)
+                function = add_option(function)
         return function
 
     return decorate
@@ -42,9 +41,8 @@ class Command(click.Command):
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 option = OPTIONS.get(parameter.name or "") if grouped else None
-                sections.setdefault(option.group.title() if option else "Options", []).append(
-                    record
-                )
+                title = option.group.title() if option else "Options"
+                sections.setdefault(title, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=26)

@@ -103,9 +103,7 @@ def show(
 
 @command
 @click.argument("source")
-@click.option(
-    "-o", "--output", metavar="DIR", help="Unused: lets you check a convert line as it is."
-)
+@click.option("-o", "--output", metavar="DIR", help="Ignored, so that a convert line works.")
 @settings_options(*_CONVERT_GROUPS)
 def check(source: str, output: str | None, as_json: bool, **options: Any) -> None:
     """Report every problem that convert would meet; write nothing.
@@ -176,9 +174,7 @@ def verify(folder: str, as_json: bool, **options: Any) -> None:
             )
         failure = DatasetError(f"{plural(len(damage), 'file')} of {path} failed verification")
         sys.exit(terminal.fail(failure, fields | {"damaged": [item._asdict() for item in damage]}))
-    counts = ", ".join(
-        plural(n, word) for n, word in zip(fields.values(), ("image", "box", "shard"), strict=True)
-    )
+    counts = ", ".join(map(plural, fields.values(), ("image", "box", "shard")))
     terminal.result(fields | {"damaged": []}, [f"{path} is whole: {counts}."])
 
 

@@ -24,10 +24,9 @@ def describe_conversion(result: Conversion, output: str) -> list[str]:
     stored = f"{format_bytes(result.bytes)} in {plural(result.shards, 'shard')}"
     speed = f"{result.seconds:.1f} s, {result.images / result.seconds:,.0f} images/s"
     if result.images_decoded < result.images:
-        written = f"{plural(result.shards_written, 'shard')} written"
-        speed = (
-            f"{result.seconds:.1f} s; {written}, {plural(result.images_decoded, 'image')} decoded"
-        )
+        written = plural(result.shards_written, "shard")
+        decoded = plural(result.images_decoded, "image")
+        speed = f"{result.seconds:.1f} s; {written} written, {decoded} decoded"
     verb = "Converted" if result.changed or result.shards_written else "Up to date:"
     return [
         *_describe_outcome(verb, result),
@@ -62,19 +61,18 @@ def describe_dataset(manifest: Manifest, split: str | None) -> Described:
     counts, settings, shards = manifest.counts(split), manifest.settings, manifest.shards_of(split)
     splits = {name: part for name, part in manifest.splits.items() if split in (None, name)}
     size = sum(shard.bytes for shard in shards)
-    codec = settings["image_codec"] + f" at quality {settings['quality']}" * (
-        settings["image_codec"] == "jpeg"
-    )
+    codec = settings["image_codec"]
+    if codec == "jpeg":
+        codec += f" at quality {settings['quality']}"
+    canvas = f"{format_size(settings['size'])}, {settings['resize']}, pad {settings['pad']}"
     scheme = f"{settings['targets']}, collisions {settings['collisions']}"
-    scheme += f", -1 above IoU {settings['ignore_iou']}" * (settings["targets"] == "best-anchor")
+    if settings["targets"] == "best-anchor":
+        scheme += f", -1 above IoU {settings['ignore_iou']}"
     lines = [
         _totals(counts.images, counts.boxes, manifest.classes),
         *_contents(splits, manifest.repairs, len(manifest.skipped), counts.slots),
         row("size", f"{format_bytes(size)} in {plural(len(shards), 'shard')}, {codec}"),
-        row(
-            "canvas",
-            f"{format_size(settings['size'])}, {settings['resize']}, pad {settings['pad']}",
-        ),
+        row("canvas", canvas),
         row("targets", scheme if manifest.labels else "none"),
     ]
     if manifest.labels:
@@ -89,23 +87,20 @@ def describe_dataset(manifest: Manifest, split: str | None) -> Described:
 def _grid_table(manifest: Manifest, counts: SplitCounts) -> list[str]:
     anchors, strides = manifest.settings["anchors"], manifest.settings["strides"]
     each, rows = len(anchors) // len(strides), [["grid", "shape", "stride", "boxes", "anchors"]]
-    for number, (name, shape) in enumerate(
-        zip(manifest.labels, manifest.label_shapes, strict=True)
-    ):
+    for number, name in enumerate(manifest.labels):
+        shape = "x".join(map(str, manifest.label_shapes[number]))
         own = anchors[len(anchors) - (number + 1) * each :][:each]
         boxes = f"{counts.slots.boxes_per_grid[number]:,}"
-        rows.append(
-            [name, "x".join(map(str, shape)), str(strides[number]), boxes, format_anchors(own)]
-        )
+        rows.append([name, shape, str(strides[number]), boxes, format_anchors(own)])
     return table(rows)
 
 
 def _class_table(names: list[str], counts: list[int]) -> list[str]:
     rows = [[str(id), f"{counts[id]:,}", name] for id, name in enumerate(names[:_MOST_CLASSES])]
-    more = [f"  ... and {len(names) - len(rows):,} more; --json lists them all"] * (
-        len(names) > len(rows)
-    )
-    return table([["class", "boxes", "name"], *rows]) + more
+    lines = table([["class", "boxes", "name"], *rows])
+    if len(names) > len(rows):
+        lines.append(f"  ... and {len(names) - len(rows):,} more; --json lists them all")
+    return lines
 
 
 def describe_anchors(result: FittedAnchors, output: str | None) -> Described:
@@ -131,12 +126,10 @@ def _contents(
 ) -> list[str]:
     lines = []
     if list(splits) != ["all"]:
-        lines.append(
-            row("splits", ", ".join(f"{name} {part.images:,}" for name, part in splits.items()))
-        )
-    lines.append(
-        row("repairs", ", ".join(f"{n:,} {kind}" for kind, n in repairs.items()) or "none")
-    )
+        sizes = ", ".join(f"{name} {part.images:,}" for name, part in splits.items())
+        lines.append(row("splits", sizes))
+    mended = ", ".join(f"{count:,} {kind}" for kind, count in repairs.items())
+    lines.append(row("repairs", mended or "none"))
     if skipped:
         lines.append(row("skipped", f"{plural(skipped, 'image')} with errors"))
     if slots.boxes_per_grid:

@@ -49,9 +49,8 @@ class Crew:
             if handed:
                 results, seconds = handed.popleft().result()
                 # Handing over costs as much as a thumbnail; a batch of large photos delays Ctrl-C.
-                size = min(
-                    int(_BATCH_SECONDS * len(results) / (seconds + 1e-9)) + 1, _LONGEST_BATCH
-                )
+                each = (seconds + 1e-9) / len(results)
+                size = min(int(_BATCH_SECONDS / each) + 1, _LONGEST_BATCH)
             else:
                 results, rows = [work(rows[0])], rows[1:]
             self.did(len(results))

@@ -15,6 +15,7 @@ from .fonts import drawable, shorten
 SHEET_SAMPLES = 12
 _GAP, _CAPTION = 8, 24
 _PAPER, _INK, _ALARM = (255, 255, 255), (30, 30, 30), (255, 0, 0)
+_HUES = (120, 285, 55, 185, 30, 315, 215, 85, 155, 255)  # degrees; neighbours lie far apart
 Colour = tuple[int, int, int]
 
 
@@ -98,11 +99,9 @@ def _boxes_panel(samples: Samples, index: int, side: int) -> tuple[_Scene, _Pane
         colour = class_colour(class_id) if same.any() else _ALARM
         panel.box(box, colour, 2)
         panel.tag(box, class_id, colour, "" if same.any() else ": not in the box list")
-    for box, class_id in zip(
-        sample.boxes[unmatched], sample.classes[unmatched].tolist(), strict=True
-    ):
-        panel.box(box, _ALARM, 2)
-        panel.tag(box, class_id, _ALARM, ": no slot")
+    for number in np.flatnonzero(unmatched):
+        panel.box(sample.boxes[number], _ALARM, 2)
+        panel.tag(sample.boxes[number], int(sample.classes[number]), _ALARM, ": no slot")
     tail = sample.path if len(sample.path) <= 48 else "..." + sample.path[-45:]
     return scene, panel, f"{index}: {tail}", labels
 
@@ -127,8 +126,9 @@ def _grid_panel(scene: _Scene, grid: Grid, where: Ints, boxes: Floats, classes: 
 
 def class_colour(class_id: int) -> Colour:
     """Light, so that black text reads on it, and never the red that marks a fault."""
-    hue = 0.08 + (0.3 + class_id * 0.618034) % 1 * 0.8
-    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.62, 1))
+    lap = class_id // len(_HUES)
+    hue, strength = _HUES[(class_id + 2 * lap) % len(_HUES)] / 360, (0.7, 0.45, 0.25)[lap % 3]
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, strength, 1))
     return red, green, blue
 
 

@@ -48,17 +48,22 @@ def verify(
     finally:
         pool.shutdown(cancel_futures=True)
 
+    counted = None if damage else {split: ids.tolist() for split, ids in per_class.items()}
+    if not _counts_agree(manifest, counted):
+        damage.append(Damage(NAME, "has counts that its shards do not have"))
+    return damage
+
+
+def _counts_agree(manifest: Manifest, boxes_per_class: dict[str, list[int]] | None) -> bool:
     def totals(entries: Any) -> tuple[int, int]:
         return sum(entry.images for entry in entries), sum(entry.boxes for entry in entries)
 
-    agree = totals([manifest]) == totals(manifest.shards) == totals(
-        manifest.splits.values()
-    ) and all(
-        totals([counts]) == totals(manifest.shards_of(split))
-        and (bool(damage) or counts.boxes_per_class == per_class[split].tolist())
-        for split, counts in manifest.splits.items()
-    )
-    return damage if agree else [*damage, Damage(NAME, "has counts that its shards do not have")]
+    for split, counts in manifest.splits.items():
+        if totals([counts]) != totals(manifest.shards_of(split)):
+            return False
+        if boxes_per_class and counts.boxes_per_class != boxes_per_class[split]:
+            return False
+    return totals([manifest]) == totals(manifest.shards) == totals(manifest.splits.values())
 
 
 def _verify_shard(file: Path, entry: ShardEntry, manifest: Manifest, encoder: Encoder) -> Columns:

@@ -32,9 +32,8 @@ def number_classes(source: Source, parts: list[Annotations]) -> list[str]:
         part.classes = np.where(valid, ids, -1).astype(np.int32)
         if local and local != names[: len(local)]:
             final = {key: id for id, key in enumerate(_keys(names))}
-            part.classes = np.array([*(final.get(k, -1) for k in _keys(local)), -1], np.int32)[
-                part.classes
-            ]
+            renumbered = [*(final.get(key, -1) for key in _keys(local)), -1]  # -1 stays -1
+            part.classes = np.array(renumbered, np.int32)[part.classes]
         _flag_unlisted(source, part, local, (valid & (part.classes < 0)) | (ids == UNLISTED))
     return names or _names_from_ids(source, parts)
 

@@ -7,16 +7,15 @@ label of `val/1.jpg`.
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ..problems import Problem, excerpt, plural
+from ..problems import Problem, plural
 from .locate import IMAGE_FOLDERS
 from .names import NAME_FILES
 from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, shown_from, some_of, stem
 from .splits import split_of_folder
-from .table import TableBuilder
 
 _LABEL_FOLDERS = ("labels", "Labels", "Annotations", "annotations")
 
@@ -62,7 +61,7 @@ class Pairing:
         is_label: Callable[[str], bool] = lambda file: True,
         named: Mapping[str, str] | None = None,
     ) -> None:
-        self._source, self._suffix, self._is_label = source, suffix, is_label
+        self._source, self.suffix, self._is_label = source, suffix, is_label
         self._named = named or {}
         self._images = {
             folder: files
@@ -72,11 +71,15 @@ class Pairing:
         }
         self._stems = {stem(file) for files in self._images.values() for file in files}
         self._labels: dict[str, dict[str, str]] = {}
-        self._links = self._link_folders([f for f in label_folders if self._holds_labels(f)])
+        pool = list(filter(self._holds_labels, label_folders))
+        self._links = self._link_folders(pool)
+        by_name = set(filter(self._in_label_folder, pool))
+        self._label_folders = sorted(by_name.union(*self._links.values()))
         self.label_of = self._link_files()
+        self.image_count = sum(map(len, self._images.values()))
 
     def _label_files(self, folder: str) -> list[str]:
-        files = self._source.files_in(folder, self._suffix)
+        files = self._source.files_in(folder, self.suffix)
         return [
             file
             for file in files
@@ -121,27 +124,22 @@ class Pairing:
             split = self.split_of(folder)
             fitting = [f for f in free if not split or self.split_of(f) in ("", split)]
             links[folder] = sharing(folder, fitting)
-            if (
-                max(Counter(s for f in links[folder] for s in self._by_stem(f)).values(), default=0)
-                > 1
-            ):
-                found = (
-                    f"labels for the same images are in {some_of(links[folder], self._source.root)}"
-                )
-                advice = "give one folder as SOURCE, with --images"
-                raise bad_source(self._source.path, found, advice, kind="which-images")
-        self._label_folders = sorted(
-            set(filter(self._in_label_folder, pool)).union(*links.values())
-        )
+            self._refuse_rivals(links[folder])
         return links
+
+    def _refuse_rivals(self, label_folders: list[str]) -> None:
+        stems = [name for folder in label_folders for name in self._by_stem(folder)]
+        if len(set(stems)) < len(stems):
+            rivals = some_of(label_folders, self._source.root)
+            found = f"labels for the same images are in {rivals}"
+            advice = "give one folder as SOURCE, with --images"
+            raise bad_source(self._source.path, found, advice, kind="which-images")
 
     def _link_files(self) -> dict[str, str]:
         label_of: dict[str, str] = {}
         user: dict[str, str] = {}
         for folder, files in self._images.items():
-            labels = {
-                s: f for other in self._links[folder][::-1] for s, f in self._by_stem(other).items()
-            }
+            labels = ChainMap(*map(self._by_stem, self._links[folder]))  # the nearest wins
             names = set(map(os.path.basename, files))
             for file in files:
                 label = labels.get(stem(file))
@@ -181,13 +179,11 @@ class Pairing:
             unused = 0
             for file in (file for file in files if file not in seen):
                 label = self.label_of.get(file)
-                if label or keep_unlabelled:
-                    by_label = (
-                        label and not (listed or split) and self.split_of(os.path.dirname(label))
-                    )
-                    entries.append(
-                        Entry(shown_from(file, top), file, by_label or split, label or file)
-                    )
+                if label and not (listed or split):
+                    label_split = self.split_of(os.path.dirname(label))
+                    entries.append(Entry(shown_from(file, top), file, label_split, label))
+                elif label or keep_unlabelled:
+                    entries.append(Entry(shown_from(file, top), file, split, label or file))
                 else:
                     unused += 1
             if unused:
@@ -207,50 +203,6 @@ class Pairing:
             for file in self._images[folder]
         }
         return [f for f in files if f not in used and f not in shadowed and stem(f) not in missing]
-
-    def fill(
-        self,
-        builder_for: Callable[[str | None], TableBuilder],
-        entries: list[Entry],
-        strays: list[str],
-        read_label: Callable[[TableBuilder, int, str], None],
-    ) -> None:
-        """Add each entry, with its label file's boxes, and report what has no partner."""
-        source, label_of = self._source, self.label_of
-        if not any(entry.file in label_of for entry in entries):
-            found, advice = "found no images for the labels", "name their folder with --images"
-            if count := sum(map(len, self._images.values())):
-                found = f"no {self._suffix} label file goes with any of {plural(count, 'image')}"
-                advice = "expected one of the same stem; give their folder as SOURCE, with --images"
-            raise bad_source(source.path, found, advice)
-        users = Counter(label_of.values())
-        for entry in entries:
-            label = label_of.get(entry.file)
-            builder = builder_for(label)
-            builder.begin(entry.origin)
-            row = builder.add_image(entry.path, entry.line)
-            builder.place_image(row, entry.file, entry.split)
-            if label is None:
-                if os.path.isfile(entry.file):
-                    found = f"{excerpt(entry.path, 200)} has no label file"
-                    builder.report(row, "no-label", found, "it counts as background", entry.line)
-                continue
-            builder.begin(label)
-            if users[label] > 1:
-                found = f"{excerpt(entry.path, 200)} shares its stem with another image"
-                builder.report(row, "shared-label", found, "remove or rename one of them")
-            read_label(builder, row, label)
-
-        too_many = len(strays) > max(1, (len(strays) + len(users)) / 10)
-        found = "the label file has no image" + ", like over a tenth of them" * too_many
-        for label in strays:
-            if too_many or source.settings.strict:
-                builder = builder_for(label)
-                builder.begin(label)
-                row = builder.add_image(shown_from(label, source.root))
-                builder.report(row, "missing-image", found, "restore it, or see --images")
-            else:
-                source.findings.add(Problem("no-image", found, "it is left out", label))
 
 
 def _is_companion(file: str) -> bool:

@@ -18,18 +18,7 @@ _WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
     "trainval": "trainval",
 }
-_FILLER = {
-    "obj",
-    "data",
-    "set",
-    "dataset",
-    "images",
-    "imgs",
-    "labels",
-    "annotations",
-    "small",
-    "dev",
-}
+_FILLER = re.compile("obj|data|set|dataset|images|imgs|labels|annotations|small|dev")
 SOURCE_SPLITS = ("train", "val", "test", "rest", "all")
 
 
@@ -45,7 +34,7 @@ def split_of_name(name: str) -> str:
 def split_of_folder(path: str) -> str:
     """`val` for `images/val2017` and `obj_valid_data`, but nothing for `train_station`."""
     for part in path.split("/"):
-        words = [word for word in _words(part) if word not in _FILLER]
+        words = [word for word in _words(part) if not _FILLER.fullmatch(word)]
         if len(words) == 1 and words[0] in _WORDS:
             return _WORDS[words[0]].replace("trainval", "train")
     return ""

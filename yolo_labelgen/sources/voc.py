@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..problems import excerpt
 from ..text import read_text, wrong_encoding
+from .paired import add_entries, report_strays
 from .pairing import Entry, Pairing, image_top
 from .source import Source, bad_source, shown_from, stem
 from .splits import pass_over_trainval, split_of_folder
@@ -71,7 +72,8 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
             else:
                 builder.add_boxes(row, [classes[found.name], *found.corners], found.line)
 
-    pairing.fill(lambda label: builder, entries, pairing.strays(entries), read_label)
+    add_entries(source, pairing, entries, lambda label: builder, read_label)
+    report_strays(source, pairing, entries, lambda label: builder)
     return [builder.build(names=names or None)]
 
 

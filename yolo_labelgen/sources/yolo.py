@@ -6,6 +6,7 @@ from functools import cache
 from ..problems import plural
 from . import lines
 from .names import NAME_FILES, read_names
+from .paired import add_entries, report_strays
 from .pairing import Pairing, image_top
 from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, some_of, stem
 from .table import Annotations, BadRow, TableBuilder
@@ -73,13 +74,12 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
             except BadRow as error:
                 builder.reject(row, error, line)
 
-    first_label = next(iter(pairing.label_of.values()), source.path)
-    pairing.fill(
-        lambda label: builder_in(os.path.dirname(label or first_label)),
-        entries,
-        pairing.strays(entries) if whole else [],
-        read_label,
-    )
+    def builder_for(label: str | None) -> TableBuilder:
+        return builder_in(os.path.dirname(label or next(iter(pairing.label_of.values()))))
+
+    add_entries(source, pairing, entries, builder_for, read_label)
+    if whole:
+        report_strays(source, pairing, entries, builder_for)
     return [
         builder.build(relative=True, names=list(names) or None, class_count=config.class_count)
         for names, builder in builders.items()

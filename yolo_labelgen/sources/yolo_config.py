@@ -35,14 +35,13 @@ class Config:
 
 def find_configs(source: Source) -> list[str]:
     """The dataset configurations nearest to a folder's top; YAML ones before Darknet's."""
-    heads = {file: source.head(file) for file in source.find(CONFIG_SUFFIXES)}
-    found = [
-        f
-        for f, head in heads.items()
-        if _NAMES_KEY.search(head) and (_SPLIT_KEY.search(head) or "names" in head)
-    ]
+    found = [file for file in source.find(CONFIG_SUFFIXES) if _is_config(source.head(file))]
     ranks = {file: (file.count(os.sep), file.endswith(".data")) for file in found}
     return [file for file in found if ranks[file] == min(ranks.values())]
+
+
+def _is_config(head: str) -> bool:
+    return bool(_NAMES_KEY.search(head) and (_SPLIT_KEY.search(head) or "names" in head))
 
 
 def read_config(source: Source, file: str) -> Config:

@@ -73,9 +73,8 @@ class Samples:
         boxes, classes = self.read(index, image)
         number, row = self.locate(index)
         with self._open(number) as stream:
-            path, fit = (
-                self._index(number).rows(stream, n, row, row + 1) for n in ("paths", "fits")
-            )
+            shard = self._index(number)
+            path, fit = (shard.rows(stream, name, row, row + 1) for name in ("paths", "fits"))
         return Sample(image, boxes, classes, path[0].decode(), Fit(*fit[0].tolist()))
 
     def stored_labels(self, index: int) -> Labels:

@@ -13,8 +13,9 @@ from ..geometry import Bools, Floats, Ints, clip, iou, round_for_canvas, to_xyxy
 from ..problems import UsageError
 from ..settings import OPTIONS, Settings
 from .assignment import Assignment, assign, near_slots
-from .grids import AnchorTable, Grid, make_grids
-from .schemes import OFFSETS, SCALARS, SCHEMES, Slots
+from .grids import AnchorTable, Grid, expect_shapes, make_grids
+from .predictions import Predictions, read_outputs
+from .schemes import SCALARS, SCHEMES
 
 MAX_LABEL_BYTES = 256_000_000
 Labels = tuple[Floats, ...]
@@ -139,7 +140,7 @@ class Encoder:
         classes: list[Floats | Ints] = [np.empty(0)]
         for grid, where, values in self.taken_slots(labels):
             code = values[:, scheme.box].astype(np.float64)
-            boxes.append(scheme.code.decode(code, self._slots_at(grid, where)))
+            boxes.append(scheme.code.decode(code, grid.slots_at(where)))
             class_part = values[:, len(scheme.leading) :]
             classes.append(class_part.argmax(axis=1) if scheme.one_hot else class_part[:, 0])
         return np.concatenate(boxes, dtype=np.float32), np.concatenate(classes).astype(np.int32)
@@ -147,13 +148,13 @@ class Encoder:
     def taken_slots(self, labels: Sequence[ArrayLike]) -> Iterator[tuple[Grid, Ints, Floats]]:
         """For each grid: (K, 3) row, column and anchor of its taken slots, and their channels."""
         tensors = [np.asarray(tensor) for tensor in labels]
-        _expect_shapes("labels", [t.shape for t in tensors], [grid.shape for grid in self.grids])
+        expect_shapes("labels", tensors, [grid.shape for grid in self.grids])
         for grid, tensor in zip(self.grids, tensors, strict=True):
             slots = grid.by_slot(tensor)
             taken = slots[..., self.scheme.objectness] > 0
             yield grid, np.argwhere(taken), slots[taken]
 
-    def decode_predictions(self, outputs: Sequence[ArrayLike]) -> tuple[Floats, Floats, Ints]:
+    def decode_predictions(self, outputs: Sequence[ArrayLike]) -> Predictions:
         """A box, score and class for every slot, from a network's raw outputs.
 
         `outputs` is one (rows, columns, anchors, 5 + C) array a stride, with or without a batch
@@ -161,25 +162,7 @@ class Encoder:
         tx, ty, tw, th, objectness; then the classes. The score is the product of the
         objectness's and the best class's sigmoids.
         """
-        tensors = [np.asarray(tensor) for tensor in outputs]
-        batch = tensors[0].shape[:-4] if tensors else ()
-        shapes = [(*batch, *_slot_shape(g), 5 + self.num_classes) for g in self._output_grids]
-        _expect_shapes("outputs", [tensor.shape for tensor in tensors], shapes)
-        boxes, scores, classes = [], [], []
-        for grid, tensor in zip(self._output_grids, tensors, strict=True):
-            raw = tensor.reshape(*batch, -1, tensor.shape[-1])
-            code = raw[..., self.scheme.box].astype(np.float64)
-            code[..., :2] = _sigmoid(code[..., :2])
-            code[..., 2:] = np.minimum(code[..., 2:], 30)  # exp() of more overflows a float32 area
-            boxes.append(OFFSETS.decode(code, self._slots_at(grid, _every_slot(grid))))
-            objectness = raw[..., 0 if self.scheme.before else 4]
-            scores.append(_sigmoid(objectness) * _sigmoid(raw[..., 5:].max(axis=-1)))
-            classes.append(raw[..., 5:].argmax(axis=-1))
-        return (
-            np.concatenate(boxes, axis=-2, dtype=np.float32),
-            np.concatenate(scores, axis=-1, dtype=np.float32),
-            np.concatenate(classes, axis=-1, dtype=np.int32),
-        )
+        return read_outputs(outputs, self._output_grids, self.scheme, self.num_classes)
 
     def ignore_masks(self, outputs: Sequence[ArrayLike], boxes: ArrayLike) -> tuple[Bools, ...]:
         """The -1 rule on one image's live predictions: a (rows, columns, anchors) mask a stride.
@@ -187,7 +170,7 @@ class Encoder:
         A slot is true if no box takes it, and its predicted box, clipped to the canvas, has IoU
         above `ignore_iou` with one of `boxes`.
         """
-        predicted: Floats = self.decode_predictions(outputs)[0].astype(np.float64)
+        predicted: Floats = self.decode_predictions(outputs).boxes.astype(np.float64)
         if predicted.ndim != 2:
             raise UsageError("ignore_masks takes the outputs of one image, with no batch axis")
         predicted, exact = clip(to_xyxy(predicted), self.size), self._exact_boxes(boxes)
@@ -197,8 +180,8 @@ class Encoder:
 
         taken, masks = self._assign(exact, None, 1), []
         for number, grid in enumerate(self._output_grids):
-            mask, near = np.split(near, [np.prod(_slot_shape(grid))])
-            masks.append(mask.reshape(_slot_shape(grid)))
+            mask, near = np.split(near, [np.prod(grid.slot_shape)])
+            masks.append(mask.reshape(grid.slot_shape))
             here = self.grids_of(taken) == number
             columns, rows = taken.cells[here].astype(np.int64).T
             masks[-1][rows, columns, self._table.index[taken.anchors[here]]] = False
@@ -226,10 +209,6 @@ class Encoder:
             np.concatenate([sparse.values, np.full(len(marks), -1, np.float32)]),
         )
 
-    def _slots_at(self, grid: Grid, where: Ints) -> Slots:
-        cells, anchors = where[:, 1::-1].astype(np.float64), np.array(grid.anchors)[where[:, 2]]
-        return Slots(cells, np.full((1, 1), float(grid.stride)), anchors, self._table.canvas)
-
     def _exact_boxes(self, boxes: ArrayLike) -> Floats:
         """Boxes rounded as they are stored, then widened, so that every CPU computes alike."""
         array = as_boxes(boxes, np.float32)
@@ -253,20 +232,3 @@ def as_boxes(boxes: ArrayLike, dtype: type[np.floating[Any]]) -> Floats:
     if array.size and (array.ndim != 2 or array.shape[1] != 4):
         raise UsageError(f"boxes must have shape (M, 4): cx, cy, w, h; got {array.shape}")
     return array.reshape(-1, 4)
-
-
-def _slot_shape(grid: Grid) -> tuple[int, int, int]:
-    return grid.rows, grid.columns, len(grid.anchors)
-
-
-def _every_slot(grid: Grid) -> Ints:
-    return np.indices(_slot_shape(grid)).reshape(3, -1).T
-
-
-def _sigmoid(values: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(values.astype(np.float64) / 2)
-
-
-def _expect_shapes(what: str, found: list[Any], expected: list[Any]) -> None:
-    if found != expected:
-        raise UsageError(f"{what} have shapes {found}; expected {expected}")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import Floats, Ints
+from ..problems import UsageError
 from ..settings import Anchors, Settings
 from .schemes import Slots
 
@@ -28,9 +29,24 @@ class Grid(NamedTuple):
     def length(self) -> int:
         return prod(self.shape)
 
+    @property
+    def slot_shape(self) -> tuple[int, int, int]:
+        return self.rows, self.columns, len(self.anchors)
+
+    def slots_at(self, where: Ints) -> Slots:
+        """The slots at (K, 3) rows, columns and anchors."""
+        cells, anchors = where[:, 1::-1].astype(np.float64), np.array(self.anchors)[where[:, 2]]
+        canvas = np.array([self.columns, self.rows] * 2, np.float64) * self.stride
+        return Slots(cells, np.full((1, 1), float(self.stride)), anchors, canvas)
+
     def by_slot(self, tensor: Floats) -> Floats:
         """A view of one image's tensor as rows, columns, anchors, channels."""
         return tensor.transpose(self.axes)
+
+
+def expect_shapes(what: str, tensors: list[Floats], expected: list[tuple[int, ...]]) -> None:
+    if (found := [tensor.shape for tensor in tensors]) != expected:
+        raise UsageError(f"{what} have shapes {found}; expected {expected}")
 
 
 def make_grids(settings: Settings, channels: int, channels_first: bool) -> tuple[Grid, ...]:

@@ -161,8 +161,11 @@ def test_classes_are_reordered_by_name():
     )  # fmt: skip
 
 
-def test_crowds_are_dropped_and_counted():
-    lay_out({"1.jpg": None, "a.json": coco([CAT], iscrowd=1)})
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (0.0, 1.0), ("0", "1"), (False, True)])
+def test_crowds_are_dropped_and_counted(no, yes):
+    lay_out({"1.jpg": None, "a.json": coco([CAT], iscrowd=no)})
+    assert convert("set", "out").boxes == 1
+    lay_out({"a.json": coco([CAT], iscrowd=yes)})
     assert convert("set", "out").repairs == {"crowd": 1}
     assert convert("set", "out", keep_crowd=True).boxes == 1
 

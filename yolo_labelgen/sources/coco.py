@@ -36,7 +36,7 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False  # a spreadsheet or pandas may have made it 0.0
 
 
 class _File(msgspec.Struct):

@@ -35,7 +35,7 @@ def assign(
     owners = None if images is None else images[:, None]
     own_slots = table.address(slice(None), whole[..., 0], whole[..., 1], owners, count)
 
-    # A claim is box * A + anchor. Of two claims on one slot, the dictionary keeps the later.
+    # A claim is box * A + anchor. Of two claims on one slot, the later wins.
     if every_anchor:
         claims, addresses = np.arange(own_slots.size), own_slots.ravel()
     else:
@@ -44,18 +44,23 @@ def assign(
         addresses = own_slots.take(claims)
     moved: dict[int, float] = {}
     lost: list[int] = []
-    wanted = addresses.tolist()
-    if len(set(wanted)) < len(wanted):
-        holders = dict(zip(wanted, claims.tolist(), strict=True))
-        claims = np.fromiter(holders.values(), np.int64, len(holders))
+    order = addresses.argsort(kind="stable")
+    ordered = addresses.take(order)
+    beaten = ordered[:-1] == ordered[1:]
+    if beaten.any():
+        won = np.append(~beaten, True)
+        claims, addresses = claims.take(order[won]), ordered[won]
         held = np.bincount(claims // width, minlength=len(boxes))
         lost = np.flatnonzero(held == 0).tolist()
         if lost and rescue:
+            near = np.zeros(len(claims), bool)  # all held slots of those boxes, and a few others
+            near.put(addresses.searchsorted(own_slots[lost]), True, mode="clip")
+            holders = dict(zip(addresses[near].tolist(), claims[near].tolist(), strict=True))
             fits = shape_iou(boxes[lost, 2:], table.sizes)
             moved = _rescue(lost, own_slots[lost], fits, holders, held.tolist())
             lost = [box for box in lost if box not in moved]
-            claims = np.fromiter(holders.values(), np.int64, len(holders))
-        addresses = own_slots.take(claims)
+            claims = np.append(claims[~near], list(holders.values()))
+            addresses = own_slots.take(claims)
     taken_by, anchors = np.divmod(claims, width)
     return Assignment(
         addresses, taken_by, anchors, cells.reshape(-1, 2).take(claims, 0), moved, lost

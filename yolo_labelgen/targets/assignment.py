@@ -93,19 +93,24 @@ def near_slots(
 ) -> Iterator[tuple[Ints, Ints]]:
     """Addresses and anchors of slots whose centred anchor has IoU above `threshold` with a box.
 
-    The IoU of two boxes is at most that of their extents along either axis. So columns are
-    sifted first, then the rows of those columns, and few slots are left to measure in full.
+    The IoU of two boxes is at most that of their extents along either axis. So anchors are
+    sifted by size, then their columns, then the rows, and few slots are left to measure in full.
     """
     (left, right), (top, bottom) = table.spans
+    shortest = np.minimum(table.sizes / 2, table.canvas[:2])  # of a clipped anchor's sides
 
     def close(low: Floats, high: Floats, box_low: Floats, box_high: Floats) -> tuple[Ints, ...]:
         shared = overlap(low, high, box_low, box_high)
         return np.nonzero(shared * (1 + threshold) > threshold * (high - low + box_high - box_low))
 
-    step = max(1, 2**15 // left.size)
+    step = max(1, 2**16 // left.size)
     for start in range(0, len(boxes), step):
         xyxy = to_xyxy(boxes[start : start + step])
-        box, anchor, column = close(left, right, xyxy[:, 0, None, None], xyxy[:, 2, None, None])
+        sides = boxes[start : start + step, None, 2:]
+        alike = (sides > threshold * shortest) & (threshold * sides < table.sizes)
+        box, anchor = np.nonzero(alike[..., 0] & alike[..., 1])
+        hit, column = close(left[anchor], right[anchor], xyxy[box, 0, None], xyxy[box, 2, None])
+        box, anchor = box[hit], anchor[hit]
         hit, row = close(top[anchor], bottom[anchor], xyxy[box, 1, None], xyxy[box, 3, None])
         box, anchor, column = box[hit], anchor[hit], column[hit]
         ends = left[anchor, column], top[anchor, row], right[anchor, column], bottom[anchor, row]

@@ -142,9 +142,16 @@ def class_names(value: Any) -> str | tuple[str, ...]:
         text = str(os.fspath(value))
         if os.path.isfile(text):
             return text
-        if not isinstance(value, str) or re.fullmatch(r"[^,]*(\.(txt|names|ya?ml)|[/\\].*)", text):
+        path_like = re.fullmatch(r".*\.(txt|names|ya?ml)|[^,]*[/\\][^,]*", text)
+        if path_like or not isinstance(value, str):
             raise ValueError("a file that exists, or names such as cat,dog")
+        if text.isdecimal() and int(text) > 1:
+            raise ValueError("names such as cat,dog; a count goes in --num-classes")
         value = re.split("[,，]", text.rstrip(",，"))
+    elif isinstance(value, Mapping) and set(value) == set(range(len(value))):
+        value = [value[id] for id in range(len(value))]
+    elif isinstance(value, Mapping | set | frozenset):
+        raise ValueError("names in id order: a list, or a dict whose keys count from 0")
     names = tuple(str(name).strip() for name in value)
     if not names or not all(names):
         raise ValueError("a file, or names such as cat,dog")

@@ -30,9 +30,11 @@ _KINDS_BY_SEVERITY = {
     Severity.REPAIR: "clipped zero-area repeated-box swapped-corners repeated-image no-label"
     " no-image",
     Severity.DROPPED: "crowd difficult unlisted",
-    Severity.WARNING: "maybe-canvas class-gap no-test-split empty-split in-two-splits ungrouped"
-    " no-slot unused-class tiny-box identical-images identical-across-splits",
-    Severity.NOTE: "paths-shortened class-file images-unused poor-anchors",
+    Severity.WARNING: "maybe-canvas class-gap other-class-order no-test-split empty-split"
+    " in-two-splits ungrouped no-slot unused-class tiny-box identical-images"
+    " identical-across-splits",
+    Severity.NOTE: "paths-shortened images-nearby class-file polygons images-unused in-no-list"
+    " poor-anchors",
 }
 SEVERITIES = {kind: level for level, kinds in _KINDS_BY_SEVERITY.items() for kind in kinds.split()}
 
@@ -127,6 +129,12 @@ class Unreadable(LabelgenError):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
+
+
+def bad_source(
+    file: str, message: str, advice: str, line: int | None = None, kind: str = "bad-source"
+) -> Unreadable:
+    return Unreadable(Problem(kind, message, advice, file, line))
 
 
 def plural(count: int, noun: str) -> str:

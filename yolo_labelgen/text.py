@@ -6,7 +6,7 @@ from os import PathLike
 
 import webencodings
 
-from .problems import Problem, Unreadable
+from .problems import Unreadable, bad_source
 
 File = str | PathLike[str]
 _BLOCK = 1 << 18
@@ -27,7 +27,7 @@ def read_pieces(file: File, encoding: str, errors: str = "strict") -> Iterator[s
 
 def wrong_encoding(file: File, encoding: str, line: int | None) -> Unreadable:
     advice = "name its encoding, such as --encoding gbk"
-    return Unreadable(Problem("which-encoding", f"not {encoding} text", advice, str(file), line))
+    return bad_source(str(file), f"not {encoding} text", advice, line, "which-encoding")
 
 
 def valid_text(text: str) -> str:
@@ -47,8 +47,12 @@ def read_head(file: File, encoding: str) -> str:
     return next(read_pieces(file, encoding, errors="replace"), "")
 
 
-def read_lines(file: File, encoding: str) -> Iterator[tuple[int, str]]:
-    """Numbered, stripped lines, without the blank ones and the comments (`# ...`)."""
+def is_comment(line: str) -> bool:
+    return line[0] == "#" and not line.lstrip("#")[:1].strip()
+
+
+def read_lines(file: File, encoding: str, comments: bool = False) -> Iterator[tuple[int, str]]:
+    """Numbered, stripped lines, without the blank ones, or unless asked for, comments (`# ...`)."""
     number = 0
     for block in _whole_lines(read_pieces(file, encoding)):
         if "\0" in block:
@@ -57,7 +61,7 @@ def read_lines(file: File, encoding: str) -> Iterator[tuple[int, str]]:
         for line in block.replace("\ufeff", "").splitlines():
             number += 1
             line = line.strip()
-            if line and (line[0] != "#" or line.lstrip("#")[:1].strip()):
+            if line and (line[0] != "#" or comments or not is_comment(line)):
                 yield number, line
 
 

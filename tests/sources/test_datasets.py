@@ -91,6 +91,30 @@ LAYOUTS = {
         "train/1.jpg": None, "train/_annotations.coco.json": coco([CAT]),
         "valid/1.jpg": None, "valid/_annotations.coco.json": coco([DOG]),
     },
+    "coco, with one file renamed": {
+        "train/1.jpg": None, "annotations/instances_train.json": coco([CAT]),
+        "val/1.jpg": None, "annotations/val.json": coco([DOG]),
+    },
+    "darknet, from cfg": {
+        "cfg/obj.data": "classes = 2\ntrain = data/a.txt\nvalid = data/b.txt\nnames = data/obj.names",
+        "data/obj.names": "cat\ndog", "data/a.txt": "data/x/1.jpg", "data/b.txt": "data/y/1.jpg",
+        "data/x/1.jpg": None, "data/x/1.txt": CAT_ROW, "data/y/1.jpg": None, "data/y/1.txt": DOG_ROW,
+    },
+    "yolov5": {f"datasets/x/{name}": content for name, content in ULTRALYTICS.items()} | {
+        "yolov5/data/x.yaml": f"path: ../datasets/x\ntrain: images/train\nval: images/val\n{YAML}",
+    },
+    "beside saved predictions": ULTRALYTICS | {
+        "d.yaml": f"train: images/train\nval: images/val\n{YAML}",
+        "runs/detect/predict/2.jpg": None, "runs/detect/predict/labels/2.txt": CAT_ROW,
+    },
+    "label studio": ULTRALYTICS | {"classes.txt": "cat\ndog", "notes.json": '{"categories": [], "info": {}}'},
+    "chinese folders": {
+        "训练集/图片/1.jpg": None, "训练集/标签/1.xml": voc(CAT), "验证集/图片/1.jpg": None, "验证集/标签/1.xml": voc(DOG),
+    },
+    "voc in subfolders": {
+        "JPEGImages/a/1.jpg": None, "Annotations/a/1.xml": voc(CAT), "ImageSets/Main/train.txt": "a/1",
+        "JPEGImages/b/1.jpg": None, "Annotations/b/1.xml": voc(DOG), "ImageSets/Main/val.txt": "b/1",
+    },
     "roboflow voc": {"train/1.jpg": None, "train/1.xml": voc(CAT), "valid/1.jpg": None, "valid/1.xml": voc(DOG)},
 }  # fmt: skip
 
@@ -113,6 +137,9 @@ def test_layouts_with_splits(layout):
         ({"1.txt": "0 .2 .35 .3 .35 .25 .65", "2.txt": "dog 0,5 0,4 0,25 0,1", "classes.txt": "cat\ndog"}, "set", None),
         ({"1.xml": voc(CAT, size=(0, 0)), "2.xml": voc(DOG, filename="1.jpg")}, "set", None),
         ({"x/a.xml": voc(CAT, filename="C:\\1.jpg"), "x/b.xml": voc(DOG, filename="2.jpg")}, "set/x", "set"),
+        ({"a.json": coco([CAT], [DOG]).replace('"image_id": 1', '"image_id": "1"').replace('"id": 7', '"id": "7"')}, "set", None),
+        ({"a.json": coco([CAT], [DOG], area=float("nan"))}, "set", None),
+        ({"a.json": coco([CAT], [DOG], note="to Infinity, and NaN]")}, "set", None),
         ({"a.json": coco([CAT], [DOG]).encode("utf-16")}, "set/a.json", None),
     ],
 )  # fmt: skip
@@ -208,6 +235,55 @@ def test_a_label_is_never_borrowed_from_another_split():
     assert summary("set")[1] == [("train", "2.jpg", [CAT]), ("val", "1.jpg", [])]
 
 
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [("{}/img", "{}/xml"), ("frames/{}", "boxes/{}"), ("Segmentation_{}", "Segmentation_{}")],
+)
+def test_batches_may_reuse_file_names(images, labels):
+    for batch, box in (("a", CAT), ("b", DOG)):
+        lay_out({f"{images.format(batch)}/1.jpg": None, f"{labels.format(batch)}/1.xml": voc(box)})
+    assert summary("set", strict=True)[1] == [("all", "1.jpg", [CAT]), ("all", "1.jpg", [DOG])]
+
+
+def lay_out_with_absolute_path():
+    config = f"path: '{os.path.abspath('set')}'\ntrain: images/train\nval: images/val\n{YAML}"
+    lay_out(ULTRALYTICS | {"d.yaml": config})
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+def test_a_dataset_reached_through_a_link_is_stored_once():
+    lay_out_with_absolute_path()
+    os.symlink("set", "link")
+    assert summary("link") == SPLIT
+
+
+def test_a_copied_dataset_is_not_read_from_its_old_place():
+    lay_out_with_absolute_path()
+    shutil.copytree("set", "copy")
+    write("set/labels/train/1.txt", DOG_ROW)
+    assert "has a copy of them itself" in failure("copy/d.yaml", on_error="skip")
+    assert summary("copy/d.yaml", images="copy") == SPLIT
+
+
+def test_a_split_of_backgrounds_is_kept():
+    lay_out({"1.jpg": None, "2.jpg": None, "train.txt": "1.jpg 0 9 9 5 5", "test.txt": "2.jpg"})
+    assert list(convert("set", "out").splits) == ["train", "test"]
+
+
+def test_a_skipped_split_is_recorded():
+    lay_out(ULTRALYTICS | {"d.yaml": f"train: images/train\nval: gone\n{YAML}"})
+    kinds = [problem.kind for problem in outcome("set", on_error="skip")[0]]
+    assert (kinds, manifest()["repairs"]) == (["missing-split", "in-no-list"], {"missing-split": 1})
+
+
+def test_polygons_and_a_second_class_order_are_mentioned():
+    polygon = "0 .2 .35 .3 .35 .25 .65"
+    lay_out(
+        {"1.jpg": None, "1.txt": polygon, "classes.txt": "dog\ncat", "d.yaml": f"train: .\n{YAML}"}
+    )
+    assert [problem.kind for problem in outcome("set")[0]][:2] == ["other-class-order", "polygons"]
+
+
 def test_an_image_in_two_splits_is_stored_in_both():
     lay_out(
         {
@@ -218,6 +294,7 @@ def test_an_image_in_two_splits_is_stored_in_both():
     )
     assert [problem.kind for problem in outcome("set/d.yaml")[0]] == ["in-two-splits"]
     assert list(manifest()["splits"]) == ["train", "val"]
+    assert convert("set/d.yaml", "out", split="all=1", strict=True).images == 1
 
 
 def test_yaml_names_stay_text_and_keypoints_are_no_polygon():
@@ -264,8 +341,13 @@ YAML_BOMB = bomb("e0: &e0 [x]\n", "e{0}: &e{0} [" + "*e{1}, " * 9 + "]\n")
         ({"a.json": coco([CAT], category_id=3)}, "category_id '3'"),
         ({"a.json": coco([CAT], image_id=3)}, "no image has the id 3"),
         ({"a.json": coco([CAT]), "b.json": coco([DOG])}, "several annotation files: a.json, b.json"),
+        ({"a.json": coco([CAT], bbox=[1, 2, 3, float("inf")])}, "annotations[0]: box 1 2 3 nan"),
+        ({"1.xml": voc(CAT, extra="<bndbox/>")}, "'cat' has several <bndbox>"),
+        ({"images/2.jpg": None, "images/2.txt": CAT_ROW, "labels/2.txt": ""}, "label files that differ"),
+        ({"train.txt": "/p/train/1.jpg 0 9 9 5 5", "val.txt": "/p/val/1.jpg 0 8 8 5 5"}, "taken for one folder"),
+        ({"images/2.jpg": None, "a.txt": "2.jpg 0 9 9 5 5"}, "use --images"),
     ],
-    ids=range(18),
+    ids=range(23),
 )  # fmt: skip
 def test_faults_are_named(files, cause):
     lay_out({"1.jpg": None} | files)

@@ -69,12 +69,34 @@ def test_class_files(names):
     assert summary(write("labels.txt", CLEAN), classes=write("names.txt", names))[0] == ["猫", "狗"]
 
 
-def test_a_class_file_beside_serves_unless_classes_are_given():
+def test_a_class_file_beside_serves_unless_other_classes_are_given():
     write("classes.txt", "cat\ndog\nbird\n")
     assert summary(write("labels.txt", CLEAN))[0] == ["cat", "dog", "bird"]
     assert summary("labels.txt", classes=["x", "y"]) == (["x", "y"], EXPECTED[1])
+    assert summary("labels.txt", num_classes=4)[0] == ["cat", "dog", "bird", "3"]
     with pytest.raises(UsageError, match="a file that exists"):
         convert("labels.txt", "out", classes="clases.txt")
+
+
+def test_classes_reorder_those_of_the_file_beside():
+    write("classes.txt", "cat\ndog\n")
+    convert(write("labels.txt", "a.jpg 0 50 50 20 30"), "out", classes="dog,cat")
+    assert stored("classes").tolist() == [1]
+    assert convert("labels.txt", "out", classes="dog", drop_unlisted=True).boxes == 0
+
+
+def test_unusual_class_names():
+    source = write("labels.txt", "a.jpg 0 50 50 20 30")
+    for given, names in [
+        (write("characters.txt", "A\n#\nB\n,\nC"), list("A#B,C")),
+        (write("commented.txt", "#\n# pets\ncat"), ["cat"]),
+        ("tv/monitor,dog", ["tv/monitor", "dog"]),
+        ({1: "dog", 0: "cat"}, ["cat", "dog"]),
+    ]:
+        assert convert(source, "out", classes=given).classes == names
+    for unordered in ({"cat", "dog"}, {"cat": 0}, "11"):
+        with pytest.raises(UsageError):
+            convert(source, "out", classes=unordered)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ def number_classes(source: Source, parts: list[Annotations]) -> list[str]:
     for part in parts:
         local = part.names or own or names
         ids = part.values[:, 0]
-        valid = _check_ids(part, len(local if wanted else names if local == own else local))
+        extended = local == own and not wanted  # --num-classes may add ids to the source's own
+        valid = _check_ids(part, len(names if extended else local))
         part.classes = np.where(valid, ids, -1).astype(np.int32)
         if local and local != names[: len(local)]:
             final = {key: id for id, key in enumerate(_keys(names))}

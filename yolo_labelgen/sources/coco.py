@@ -1,19 +1,20 @@
 """`coco`: instances JSON, with `ltwh` boxes."""
 
-import os
 import re
 
 import msgspec
 
-from ..problems import excerpt
+from ..problems import bad_source, excerpt
 from ..text import read_pieces
 from .locate import locate_images
-from .source import Source, bad_source, stem
+from .source import Source, stem
 from .splits import split_files, split_of_name
 from .table import Annotations, BadClass, BadRow, TableBuilder
 
 Id = int | str
-_COCO_KEY = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+_COCO_KEY = re.compile(r'"(images|annotations)"\s*:\s*\[')
+_OTHER_TASK = re.compile("captions|keypoints|stuff|panoptic|image_info")
+_NOT_FINITE = re.compile(rb"(NaN|-?Infinity)(?=\s*[,\]}])")
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -46,10 +47,18 @@ class _File(msgspec.Struct):
 
 
 def find(source: Source) -> list[str]:
-    heads = ((file, source.head(file).lstrip()) for file in source.find(".json"))
-    files = [file for file, head in heads if head.startswith("{") and _COCO_KEY.search(head)]
-    # COCO's own folder also holds captions and keypoints.
-    return [file for file in files if "instances" in os.path.basename(file)] or files
+    files = [file for file in source.find(".json") if _is_coco(source.head(file).strip())]
+    # COCO's own folder also holds files for other tasks.
+    instances = [file for file in files if "instances" in stem(file)]
+    covered = {"", *(split_of_name(stem(file)) for file in instances)}
+    others = [file for file in files if not _OTHER_TASK.search(stem(file))]
+    others = [file for file in others if split_of_name(stem(file)) not in covered]
+    return instances + others if instances else files
+
+
+def _is_coco(head: str) -> bool:
+    more_follows = '"categories"' in head and not head.endswith("}")
+    return head.startswith("{") and bool(more_follows or _COCO_KEY.search(head))
 
 
 def read(source: Source, files: list[str]) -> list[Annotations]:
@@ -57,7 +66,8 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
     for file, split in split_files(source, files):
         table = parse(source, file)
         table.splits = [split] * len(table.paths)
-        paths = [path for row, path in enumerate(table.paths) if not table.places[row, 0]]
+        listed = (table.places[:, 0] == 0).sum()  # later rows stand for ids that no image has
+        paths = table.paths[:listed]
         found = locate_images(source, file, paths, split or split_of_name(stem(file)))
         table.files = [*found, *table.files[len(found) :]]
         tables.append(table)
@@ -70,6 +80,7 @@ def parse(source: Source, file: str) -> Annotations:
     classes = {category.id: float(number) for number, category in enumerate(categories)}
     if len(classes) < len(categories):
         raise bad_source(file, "two categories have the same id", "give each its own")
+    classes = {_respelled(id): number for id, number in classes.items()} | classes
 
     builder = TableBuilder(source.findings, "ltwh")
     builder.begin(file, "images")
@@ -83,6 +94,8 @@ def parse(source: Source, file: str) -> Annotations:
             builder.reject(row, error, index)
 
     def row_of(image_id: Id | None, index: int) -> int:
+        if image_id is not None and image_id not in rows and _respelled(image_id) in rows:
+            return rows[_respelled(image_id)]
         if image_id not in rows:
             rows[image_id] = builder.add_image(f"image id {image_id}", index)
             error = BadRow(f"no image has the id {image_id!r}", "add it to `images`")
@@ -98,7 +111,7 @@ def parse(source: Source, file: str) -> Annotations:
             error = BadRow(f"not an annotation: {cause}", "expected image_id, category_id and bbox")
             builder.reject(row_of(_owner(raw), index), error, index)
             continue
-        row = rows.get(item.image_id) or row_of(item.image_id, index)
+        row = rows[item.image_id] if item.image_id in rows else row_of(item.image_id, index)
         if item.category_id not in classes:
             found = f"category_id {excerpt(str(item.category_id))} is not in `categories`"
             builder.reject(row, BadClass(found, "add it there"), index)
@@ -115,7 +128,7 @@ def _decode(source: Source, file: str) -> _File:
     for piece in read_pieces(file, source.settings.encoding):
         data += piece.encode()
     try:
-        return msgspec.json.decode(data, type=_File, strict=False)
+        return _load(data)
     except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
         advice = "expected `images`, `annotations` and `categories`"
         raise bad_source(file, f"not COCO instances: {error}", advice) from None
@@ -127,11 +140,26 @@ def _decode(source: Source, file: str) -> _File:
         raise bad_source(file, message, "mend it", data.count(b"\n", 0, end) + 1) from None
 
 
+def _load(data: bytearray) -> _File:
+    decode = msgspec.json.Decoder(_File, strict=False).decode
+    try:
+        return decode(data)
+    except msgspec.DecodeError:
+        if not _NOT_FINITE.search(data):
+            raise
+        return decode(_NOT_FINITE.sub(b'"nan"', data))  # not JSON, but Python writes them
+
+
 def _owner(raw: msgspec.Raw) -> Id | None:
     try:
         return msgspec.json.decode(raw, type=_Owned, strict=False).image_id
     except msgspec.DecodeError:
         return None
+
+
+def _respelled(id: Id) -> Id:
+    """7 for "7", and "7" for 7: some files write an id both ways."""
+    return _order(id)[1] if isinstance(id, str) else str(id)
 
 
 def _order(id: Id) -> tuple[bool, Id]:

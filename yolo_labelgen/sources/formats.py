@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems import Findings, UsageError, excerpt
+from ..problems import Findings, UsageError, bad_source, excerpt
 from ..settings import Settings
 from . import coco, keras, lines, voc, yolo
 from .classes import number_classes
-from .source import IMAGE_SUFFIXES, Source, bad_source, some_of
+from .source import IMAGE_SUFFIXES, Source, some_of
 from .splits import assign_splits
 from .table import Annotations, concatenate
 from .yolo_config import CONFIG_SUFFIXES

@@ -4,6 +4,7 @@ import re
 
 from ..problems import excerpt
 from . import lines
+from .names import read_names
 from .source import Source
 from .splits import split_files
 from .table import Annotations, BadRow, TableBuilder
@@ -17,10 +18,12 @@ def find(source: Source) -> list[str]:
 
 
 def read(source: Source, files: list[str]) -> list[Annotations]:
-    return [
-        lines.read_file(source, file, split, parse, lines.names_beside(source, file))
-        for file, split in split_files(source, files)
-    ]
+    tables = []
+    for file, split in split_files(source, files):
+        beside = lines.class_file_beside(file)
+        names = read_names(beside, source.settings.encoding) if beside else None
+        tables.append(lines.read_file(source, file, split, parse, names))
+    return tables
 
 
 def parse(source: Source, file: str, class_of: ClassTokens) -> Annotations:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable
 
 from ..problems import Problem, excerpt, plural
+from ..text import is_comment
 from .locate import locate_images
 from .names import read_names
 from .source import IMAGE_SUFFIXES, Source, stem
-from .splits import split_files
+from .splits import split_files, split_of_name
 from .table import Annotations, BadRow, TableBuilder
 from .tokens import ClassTokens, number, numbers, split_path
 
@@ -21,7 +22,21 @@ def find(source: Source, kind: str = "lines") -> list[str]:
     files = source.find(".txt")
     stems = {stem(file) for file in source.find(IMAGE_SUFFIXES)} if len(files) > 200 else set()
     files = sorted((f for f in files if stem(f) not in stems), key=lambda f: f.count(os.sep))[:200]
-    return sorted(file for file in files if kind_of(source.head(file).splitlines()) == kind)
+    kinds = {file: _kind_of_file(source, file) for file in sorted(files)}
+    found = [file for file in kinds if kinds[file] == kind]
+    # A split of background images alone has no box to tell its format by.
+    splits = {split_of_name(stem(file)) for file in found}
+    folders = {os.path.dirname(file) for file in found if split_of_name(stem(file))}
+    bare = [file for file in kinds if kinds[file] == "paths" and os.path.dirname(file) in folders]
+    return found + [f for f in bare if split_of_name(stem(f)) not in {"", "trainval", *splits}]
+
+
+def _kind_of_file(source: Source, file: str) -> str | None:
+    """None for prose, such as a read-me that names a few images."""
+    rows = [line.strip() for line in source.head(file).splitlines()[:2000]]
+    rows = [row for row in rows if row and not is_comment(row)]
+    named = sum(split_path(row)[0].lower().endswith(IMAGE_SUFFIXES) for row in rows)
+    return kind_of(rows) if 2 * named >= len(rows) else None
 
 
 def kind_of(lines: list[str]) -> str | None:
@@ -33,11 +48,23 @@ def kind_of(lines: list[str]) -> str | None:
 
 
 def read(source: Source, files: list[str]) -> list[Annotations]:
-    counted = source.settings.classes or source.settings.num_classes
     return [
-        read_file(source, file, split, parse, None if counted else names_beside(source, file))
+        read_file(source, file, split, parse, _own_names(source, file))
         for file, split in split_files(source, files)
     ]
+
+
+def _own_names(source: Source, file: str) -> list[str] | None:
+    """The names beside a line file, unless the options extend them or are about other classes."""
+    found, wanted = class_file_beside(file), source.wanted_classes
+    count = source.settings.num_classes
+    names = read_names(found, source.settings.encoding) if found else []
+    if wanted and (wanted[: len(names)] == names or set(wanted).isdisjoint(names)):
+        return None
+    if not names or (not wanted and count and count < len(names)):
+        return None
+    source.findings.add(Problem("class-file", "gave the class names", file=found))
+    return names
 
 
 def read_file(
@@ -54,14 +81,9 @@ def read_file(
     return table
 
 
-def names_beside(source: Source, file: str) -> list[str] | None:
-    for name in ("_classes.txt", "classes.txt"):
-        found = os.path.join(os.path.dirname(file), name)
-        if os.path.isfile(found) and found != file:
-            if name == "classes.txt":
-                source.findings.add(Problem("class-file", "gave the class names", file=found))
-            return read_names(found, source.settings.encoding)
-    return None
+def class_file_beside(file: str) -> str:
+    near = (os.path.join(os.path.dirname(file), name) for name in ("_classes.txt", "classes.txt"))
+    return next((found for found in near if os.path.isfile(found) and found != file), "")
 
 
 def parse(source: Source, file: str, class_of: ClassTokens) -> Annotations:

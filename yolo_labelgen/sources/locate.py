@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..problems import Problem, excerpt
-from .source import Source, bad_source, shown_from, some_of
+from ..problems import Problem, bad_source, excerpt
+from .source import Source, shown_from, some_of
 from .splits import split_of_folder
 
 IMAGE_FOLDERS = ("images", "jpegimages")
@@ -30,7 +30,7 @@ class Rule:
         if _C_LOCALE:
             rest = os.fsdecode(rest.encode(errors="replace"))
         if os.sep == "/":
-            return rest if rest[0] == "/" else self._start + rest
+            return rest if rest[:1] == "/" else self._start + rest
         return os.path.normpath(os.path.join(self.base, rest))
 
 
@@ -86,16 +86,35 @@ def locate_images(
     rule = find_rule(paths, bases, insist=bool(source.images))
     if rule is None and split is not None:
         rule = _search(source, file, paths, split)
+    if rule is None and (nearby := find_rule(paths, [os.path.join(bases[0], "images")])):
+        advice = f"if they are the ones, use --images {nearby.base}"
+        source.findings.add(Problem("images-nearby", "found images of these names", advice, file))
     return follow(source, file, rule or Rule(bases[0]), paths)
 
 
 def follow(source: Source, file: str, rule: Rule, paths: list[str]) -> Sequence[str]:
+    found = _Files(rule, paths)
     if rule.dropped:
+        _refuse_second_rule(source, file, rule, found)
         message = f"dropped {excerpt(rule.dropped, 200)} from the start of the paths"
         source.findings.add(
             Problem("paths-shortened", message, f"they lead from {rule.base}", file)
         )
-    return _Files(rule, paths)
+    return found
+
+
+def _refuse_second_rule(source: Source, file: str, rule: Rule, found: Sequence[str]) -> None:
+    """Folders that the source tells apart may become one only by `--images`, and with no clash."""
+    earlier = source.shortened.setdefault((rule.base, os.path.splitext(file)[1]), [])
+    for dropped, files in earlier:
+        if dropped != rule.dropped and not (source.images and set(files).isdisjoint(found)):
+            both = f"{excerpt(dropped, 200)} and {excerpt(rule.dropped, 200)}"
+            message = f"the images are found only if {both} are taken for one folder"
+            advice = "restore the missing one; if they were merged, name the result with --images"
+            if source.images:
+                advice = "they hold images of the same names: give --images the folder above both"
+            raise bad_source(file, message, advice, kind="which-images")
+    earlier.append((rule.dropped, found))
 
 
 def _search(source: Source, file: str, paths: list[str], split: str) -> Rule | None:

@@ -4,9 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Callable
 
-from ..problems import Problem, excerpt, plural
+from ..problems import Problem, bad_source, excerpt, plural
 from .pairing import Entry, Pairing
-from .source import Source, bad_source, shown_from
+from .source import Source, shown_from
 from .table import TableBuilder
 
 BuilderFor = Callable[[str | None], TableBuilder]
@@ -26,7 +26,10 @@ def add_entries(
         if pairing.image_count:
             images = plural(pairing.image_count, "image")
             found = f"no {pairing.suffix} label file goes with any of {images}"
-            advice = "expected one of the same stem; give their folder as SOURCE, with --images"
+            advice = (
+                "expected YOLO or VOC files of the images' stems, COCO JSON, or a line file;"
+                " if the labels lie elsewhere, give them as SOURCE and the images as --images"
+            )
         raise bad_source(source.path, found, advice)
     users = Counter(pairing.label_of.values())
     for entry in entries:

@@ -7,17 +7,22 @@ label of `val/1.jpg`.
 from __future__ import annotations
 
 import os
-from collections import ChainMap
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from ..problems import Problem, plural
+from ..problems import Problem, bad_source, plural
 from .locate import IMAGE_FOLDERS
 from .names import NAME_FILES
-from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, shown_from, some_of, stem
+from .source import IMAGE_SUFFIXES, Source, is_within, shown_from, some_of, stem
 from .splits import split_of_folder
 
 _LABEL_FOLDERS = ("labels", "Labels", "Annotations", "annotations")
+_NOT_DATA = re.compile(r"/Segmentation(Class|Object)\w*/|/runs/(detect|segment|pose|obb)/")
+"""VOC's masks, and the predictions that Ultralytics saves."""
 
 
 class Entry(NamedTuple):
@@ -66,17 +71,23 @@ class Pairing:
         self._images = {
             folder: files
             for folder in image_folders
-            if not os.path.basename(folder).startswith("Segmentation")  # VOC's masks
-            and (files := source.files_in(folder, IMAGE_SUFFIXES))
+            if self._is_data(folder) and (files := source.files_in(folder, IMAGE_SUFFIXES))
         }
         self._stems = {stem(file) for files in self._images.values() for file in files}
         self._labels: dict[str, dict[str, str]] = {}
-        pool = list(filter(self._holds_labels, label_folders))
+        pool = list(filter(self._holds_labels, filter(self._is_data, label_folders)))
         self._links = self._link_folders(pool)
+        self._users: dict[str, list[str]] = defaultdict(list)  # the links, the other way round
+        for folder, links in self._links.items():
+            for link in links:
+                self._users[link].append(folder)
         by_name = set(filter(self._in_label_folder, pool))
-        self._label_folders = sorted(by_name.union(*self._links.values()))
+        self._label_folders = sorted(by_name.union(self._users))
         self.label_of = self._link_files()
         self.image_count = sum(map(len, self._images.values()))
+
+    def _is_data(self, folder: str) -> bool:
+        return not _NOT_DATA.search(f"/{shown_from(folder, self._source.root)}/")
 
     def _label_files(self, folder: str) -> list[str]:
         files = self._source.files_in(folder, self.suffix)
@@ -105,27 +116,44 @@ class Pairing:
         return not set(parts).isdisjoint(_LABEL_FOLDERS) and bool(self._by_stem(folder))
 
     def _link_folders(self, pool: list[str]) -> dict[str, list[str]]:
-        """For each image folder: its twin and itself, else folders that no other one has."""
-
-        def sharing(folder: str, candidates: Iterable[str]) -> list[str]:
-            stems = set(map(stem, self._images[folder]))
-            return [other for other in candidates if not stems.isdisjoint(self._by_stem(other))]
-
-        links, inside = {}, set(pool)
-        for folder in self._images:
-            near = [*_swapped(folder, IMAGE_FOLDERS, _LABEL_FOLDERS), folder]
-            near = [f for f in near if f in inside or not (pool and self._source.images)]
-            # On a file system that ignores case, `labels` and `Labels` are one folder.
-            spelled = [f for f in near if f in inside] + near
-            real = {os.stat(f)[1:3]: f for f in reversed(sharing(folder, spelled))}
-            links[folder] = sorted(real.values(), key=near.index)
+        """The label folders of each image folder: its twins, else some that no twin has taken."""
+        inside = set(pool)
+        links = {folder: self._twins(folder, inside) for folder in self._images}
+        single = [folder for folder in links if not links[folder]]
         free = sorted(inside.difference(*links.values()))
-        for folder in [folder for folder in links if not links[folder]]:
-            split = self.split_of(folder)
-            fitting = [f for f in free if not split or self.split_of(f) in ("", split)]
-            links[folder] = sharing(folder, fitting)
+        by_name, by_parent = defaultdict(list), defaultdict(list)
+        for folder in free:
+            by_name[os.path.basename(folder)].append(folder)
+            by_parent[os.path.dirname(folder)].append(folder)
+        for folder in single:  # frames/v1 goes with boxes/v1, and batch1/img with batch1/xml
+            parent, name = os.path.split(folder)
+            links[folder] = self._fitting(folder, by_name[name] or by_parent[parent])
+        unclaimed = sorted(inside.difference(*links.values()))
+        for folder in single:
+            links[folder] += self._fitting(folder, unclaimed if links[folder] else free)
             self._refuse_rivals(links[folder])
         return links
+
+    def _twins(self, folder: str, pool: set[str]) -> list[str]:
+        """`labels/x` for `images/x`, and the folder itself, if they hold labels of its images."""
+        near = [*_swapped(folder, IMAGE_FOLDERS, _LABEL_FOLDERS), folder]
+        twins = self._sharing(folder, [other for other in near if other in pool])
+        if not (pool and self._source.images):  # else SOURCE is the labels that are meant
+            for other in self._sharing(folder, near):
+                # Where case is ignored, `labels` and `Labels` are one folder.
+                if not any(os.path.samefile(other, twin) for twin in twins):
+                    twins.append(other)
+        return twins
+
+    def _sharing(self, folder: str, candidates: list[str]) -> list[str]:
+        """The candidates that hold a label for one of the folder's images."""
+        stems = set(map(stem, self._images[folder]))
+        return [other for other in candidates if not stems.isdisjoint(self._by_stem(other))]
+
+    def _fitting(self, folder: str, candidates: list[str]) -> list[str]:
+        """The same, but for those of another split."""
+        split, sharing = self.split_of(folder), self._sharing(folder, candidates)
+        return [other for other in sharing if not split or self.split_of(other) in ("", split)]
 
     def _refuse_rivals(self, label_folders: list[str]) -> None:
         stems = [name for folder in label_folders for name in self._by_stem(folder)]
@@ -139,10 +167,9 @@ class Pairing:
         label_of: dict[str, str] = {}
         user: dict[str, str] = {}
         for folder, files in self._images.items():
-            labels = ChainMap(*map(self._by_stem, self._links[folder]))  # the nearest wins
             names = set(map(os.path.basename, files))
             for file in files:
-                label = labels.get(stem(file))
+                label = self._label_for(file, self._links[folder])
                 if label is None:
                     continue
                 stated = self._named.get(label, "")
@@ -154,10 +181,17 @@ class Pairing:
                 label_of[file] = label
         return label_of
 
+    def _label_for(self, image: str, folders: list[str]) -> str | None:
+        labels = [label for f in folders if (label := self._by_stem(f).get(stem(image)))]
+        if len(labels) > 1 and len({tuple(Path(f).read_bytes().split()) for f in labels}) > 1:
+            found = f"has label files that differ: {some_of(labels, self._source.root)}"
+            advice = "remove the old one, or give one folder of labels as SOURCE, with --images"
+            raise bad_source(image, found, advice, kind="which-images")
+        return labels[0] if labels else None
+
     def images_for(self, label_folder: str) -> dict[str, str]:
         """The images that go with a folder of labels, by their stem and by their label's."""
-        folders = (folder for folder, links in self._links.items() if label_folder in links)
-        files = [file for folder in folders for file in self._images[folder]]
+        files = [file for folder in self._users[label_folder] for file in self._images[folder]]
         labelled = {stem(self.label_of[file]): file for file in files if file in self.label_of}
         return {stem(file): file for file in files} | labelled
 
@@ -169,24 +203,26 @@ class Pairing:
 
     def entries(self, top: str, listed: list[Entry]) -> list[Entry]:
         """`listed`, and the labelled images that it leaves out; with no list, every image."""
-        entries, seen = list(listed), {entry.file for entry in listed}
+        splits = {entry.file: entry.split for entry in reversed(listed)}
+        # Under --split, an image that the source has in two of its own splits is one image.
+        resplit = self._source.settings.split is not None
+        entries = [entry for entry in listed if not resplit or splits[entry.file] == entry.split]
         beside = any(folder in links for folder, links in self._links.items())
         for folder, files in self._images.items():
             parts = shown_from(folder, os.path.dirname(top)).lower().split("/")
             among_images = beside or self._source.images or not set(parts).isdisjoint(IMAGE_FOLDERS)
-            keep_unlabelled = not listed and (self._links[folder] or among_images)
-            split = "" if listed else self.split_of(folder)
-            unused = 0
-            for file in (file for file in files if file not in seen):
-                label = self.label_of.get(file)
-                if label and not (listed or split):
-                    label_split = self.split_of(os.path.dirname(label))
-                    entries.append(Entry(shown_from(file, top), file, label_split, label))
-                elif label or keep_unlabelled:
-                    entries.append(Entry(shown_from(file, top), file, split, label or file))
-                else:
-                    unused += 1
-            if unused:
+            keep_all = not listed and (self._links[folder] or among_images)
+            others = [file for file in files if file not in splits]
+            kept = [file for file in others if keep_all or file in self.label_of]
+            split_of = cache(self.split_of)
+            for file in kept:
+                origin = self.label_of.get(file, file)
+                split = "" if listed else split_of(folder) or split_of(os.path.dirname(origin))
+                entries.append(Entry(shown_from(file, top), file, split, origin))
+            if listed and kept:
+                message = f"took {plural(len(kept), 'labelled image')} that no list names"
+                self._source.findings.add(Problem("in-no-list", message, file=folder))
+            if unused := len(others) - len(kept):
                 message = f"left out {plural(unused, 'image')} with no label file and in no list"
                 self._source.findings.add(Problem("images-unused", message, file=folder))
         return entries

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ..problems import Findings, Problem, Unreadable
+from ..problems import Findings, bad_source
 from ..settings import Settings
 from ..text import read_head, read_lines, valid_text
 from .names import read_names
@@ -27,6 +27,8 @@ class Source:
         self.is_folder = os.path.isdir(self.path)
         self.root = self.path if self.is_folder else os.path.dirname(self.path)
         self.images = os.path.abspath(settings.images) if settings.images else None
+        self.shortened: dict[tuple[str, str], list[tuple[str, Sequence[str]]]] = {}
+        """By folder and type of annotation file: each leading part dropped, and what it led to."""
         self._listings: dict[str, tuple[list[str], list[str]]] = {}
         if not self.is_folder and not os.path.isfile(self.path):
             raise bad_source(
@@ -77,12 +79,6 @@ class Source:
                         (folders if entry.is_dir() else files).append(entry.name)
             self._listings[folder] = sorted(folders), sorted(files)
         return self._listings[folder]
-
-
-def bad_source(
-    file: str, message: str, advice: str, line: int | None = None, kind: str = "bad-source"
-) -> Unreadable:
-    return Unreadable(Problem(kind, message, advice, file, line))
 
 
 def stem(file: str) -> str:

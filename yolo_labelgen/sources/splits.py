@@ -7,15 +7,15 @@ from itertools import accumulate
 
 import xxhash
 
-from ..problems import Problem, excerpt
+from ..problems import Problem, bad_source, excerpt
 from ..settings import Settings
-from .source import Source, bad_source, shown_from, some_of, stem
+from .source import Source, shown_from, some_of, stem
 from .table import Annotations
 
 _WORDS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["train", "training", "训练集"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "验证集"], "val"),
+    **dict.fromkeys(["test", "testing", "测试集"], "test"),
     "trainval": "trainval",
 }
 _FILLER = re.compile("obj|data|set|dataset|images|imgs|labels|annotations|small|dev")
@@ -23,7 +23,7 @@ SOURCE_SPLITS = ("train", "val", "test", "rest", "all")
 
 
 def _words(name: str) -> list[str]:
-    return re.findall("[a-z]+", name.lower().replace("train_val", "trainval"))
+    return re.findall("[a-z]+|训练集|验证集|测试集", name.lower().replace("train_val", "trainval"))
 
 
 def split_of_name(name: str) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..problems import excerpt
+from ..problems import bad_source, excerpt
 from ..text import read_text, wrong_encoding
 from .paired import add_entries, report_strays
 from .pairing import Entry, Pairing, image_top
-from .source import Source, bad_source, shown_from, stem
+from .source import Source, shown_from, stem
 from .splits import pass_over_trainval, split_of_folder
 from .table import Annotations, BadRow, TableBuilder
 from .tokens import number, numbers
@@ -52,7 +53,8 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
     folders = dict.fromkeys(map(os.path.dirname, labels))
     pairing = Pairing(source, ".xml", source.folders(top), folders, labels.__contains__, named)
     if source.is_folder:
-        listed = [entry for folder in folders for entry in _listed(source, folder, pairing, top)]
+        roots = dict.fromkeys(map(_annotations_root, folders))
+        listed = [entry for root in roots for entry in _listed(source, root, pairing, top)]
         entries = pairing.entries(top, listed)
     else:
         entries = [Entry(shown_from(f, top), f, "", source.path) for f in pairing.label_of]
@@ -93,7 +95,8 @@ def parse(source: Source, file: str) -> _Label | None:
     except etree.XMLSyntaxError as error:
         if "encoding" in str(error).lower() and not stated:
             raise wrong_encoding(file, source.settings.encoding, error.lineno) from None
-        failure = BadRow(f"not valid XML: {re.sub(r', line .*', '', error.msg)}", "mend it")
+        cause = re.sub(r", line .*| line \d+", "", error.msg)  # a manifest holds no line numbers
+        failure = BadRow(f"not valid XML: {cause}", "mend it")
         return _Label("", (0, 0), [], [(failure, error.lineno or 1)])
     if _tag(root) != "annotation":
         return None
@@ -120,6 +123,8 @@ def _object(element: _Element) -> _Object:
     name, box = _text(fields.get("name")), _children(fields.get("bndbox"))
     if not name:
         raise BadRow("an <object> has no <name>", "give it its class, as plain text")
+    if sum(_tag(child) == "bndbox" for child in element) > 1:
+        raise BadRow(f"{excerpt(name)} has several <bndbox>", "give each its own <object>")
     if absent := [f"<{corner}>" for corner in _CORNERS if not _text(box.get(corner))]:
         raise BadRow(f"the <bndbox> of {excerpt(name)} lacks {', '.join(absent)}", "mend it")
     corners = numbers([_text(box[corner]) for corner in _CORNERS])
@@ -144,20 +149,29 @@ def _text(element: _Element | None) -> str:
     return "" if element is None or len(element) else (element.text or "").strip()
 
 
+def _annotations_root(folder: str) -> str:
+    """The `Annotations` folder that this one lies in, or else itself."""
+    above, found, _ = folder.rpartition(f"{os.sep}Annotations{os.sep}")
+    nested = found and os.path.isdir(os.path.join(above, "ImageSets"))
+    return os.path.join(above, "Annotations") if nested else folder
+
+
 def _listed(source: Source, folder: str, pairing: Pairing, top: str) -> list[Entry]:
-    """The images that the `ImageSets` beside a folder of XML name, by stem."""
+    """The images that the `ImageSets` beside a folder of XML name: a stem, perhaps in a folder."""
     sets = os.path.join(os.path.dirname(folder), "ImageSets")
     files = source.files_in(os.path.join(sets, "Main"), ".txt") or source.files_in(sets, ".txt")
     splits = {
         file: "trainval" if stem(file) == "trainval" else split_of_folder(stem(file))
         for file in files
         if stem(file).isalpha()  # not the lists of one class, such as cat_train.txt
+        if source.head(file).strip()
     }
-    images = pairing.images_for(folder)
+    images_for = cache(pairing.images_for)
     entries = []
     for file, split in pass_over_trainval(splits).items():
         for line, text in source.lines(file) if split else []:
-            name = re.split(r"[/\\]", text)[-1]
+            *inner, name = re.split(r"[/\\]", text)
+            images = images_for(os.sep.join([folder, *inner])) or images_for(folder)
             image = images.get(name) or images.get(stem(name)) or os.path.join(top, f"{text}.jpg")
             entries.append(Entry(shown_from(image, top), image, split, file, line))
     return entries

@@ -1,17 +1,28 @@
 """`yolo`: a `.txt` an image, with relative `cls cx cy w h` or a polygon on each line."""
 
 import os
+from collections import Counter
+from contextlib import suppress
 from functools import cache
 
-from ..problems import plural
+from ..problems import Problem, Unreadable, bad_source, plural
 from . import lines
 from .names import NAME_FILES, read_names
 from .paired import add_entries, report_strays
 from .pairing import Pairing, image_top
-from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, some_of, stem
+from .source import IMAGE_SUFFIXES, Source, is_within, some_of, stem
 from .table import Annotations, BadRow, TableBuilder
 from .tokens import ClassTokens, number, numbers
-from .yolo_config import CONFIG_SUFFIXES, Config, find_configs, read_config, read_list, read_lists
+from .yolo_config import (
+    CONFIG_SUFFIXES,
+    Config,
+    find_configs,
+    read_config,
+    read_list,
+    read_lists,
+    refuse_other_copy,
+    spelled_as_in_tree,
+)
 
 
 def find(source: Source) -> list[str]:
@@ -48,47 +59,80 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
         config = Config(read_lists(source))
     else:
         config, whole = Config(read_list(source, source.path, "")), False
-    pairing = _pair(source, config, whole)
-    entries = pairing.entries(image_top(source), config.listed) if whole else config.listed
     if not config.listed and not whole:
         raise bad_source(source.path, "lists no images", "expected a path on each line")
+    refuse_other_copy(source, config.listed)
+    if whole:
+        config.listed = spelled_as_in_tree(source, config.listed)
+    pairing = _pair(source, config, whole)
+    entries = pairing.entries(image_top(source), config.listed) if whole else config.listed
 
-    builders: dict[tuple[str, ...], TableBuilder] = {}
-    classes: dict[TableBuilder, ClassTokens] = {}
+    labels = _LabelReader(source, config, next(iter(pairing.label_of.values()), source.path))
+    add_entries(source, pairing, entries, labels.builder_for, labels.read)
+    if whole:
+        report_strays(source, pairing, entries, labels.builder_for)
+    return labels.tables()
 
-    @cache
-    def builder_in(folder: str) -> TableBuilder:
-        """Each folder of labels may have its own class list, as labelImg writes them."""
-        names = tuple(config.names or _names_near(source, folder))
-        if names not in builders:
-            builders[names] = builder = TableBuilder(source.findings, "cxcywh")
-            classes[builder] = ClassTokens(
-                names or source.wanted_classes, source.settings.drop_unlisted
-            )
-        return builders[names]
 
-    def read_label(builder: TableBuilder, row: int, file: str) -> None:
-        for line, text in source.lines(file):
+class _LabelReader:
+    """Makes a table for each class list: labelImg writes one into every folder of labels."""
+
+    def __init__(self, source: Source, config: Config, any_label: str) -> None:
+        self._source, self._config, self._any_label = source, config, any_label
+        self._names_in = cache(self._find_names)
+        self._builders: dict[tuple[str, ...], TableBuilder] = {}
+        self._classes: dict[TableBuilder, ClassTokens] = {}
+        self._polygons: Counter[str] = Counter()
+
+    def builder_for(self, label: str | None) -> TableBuilder:
+        source, names = self._source, self._names_in(os.path.dirname(label or self._any_label))
+        if names not in self._builders:
+            self._builders[names] = builder = TableBuilder(source.findings, "cxcywh")
+            known = names or source.wanted_classes
+            self._classes[builder] = ClassTokens(known, source.settings.drop_unlisted)
+        return self._builders[names]
+
+    def read(self, builder: TableBuilder, row: int, file: str) -> None:
+        class_of, keypoints = self._classes[builder], self._config.keypoints
+        for line, text in self._source.lines(file):
+            tokens = text.split()
             try:
-                builder.add_boxes(row, parse_row(text, classes[builder], config.keypoints), line)
+                builder.add_boxes(row, parse_row(tokens, class_of, keypoints), line)
+                if len(tokens) > 5 and not keypoints:
+                    self._polygons[file] += 1
             except BadRow as error:
                 builder.reject(row, error, line)
 
-    def builder_for(label: str | None) -> TableBuilder:
-        return builder_in(os.path.dirname(label or next(iter(pairing.label_of.values()))))
+    def tables(self) -> list[Annotations]:
+        if self._polygons:
+            found = f"read {plural(self._polygons.total(), 'long row')} as polygons, the first here"
+            advice = "for keypoints, give the YAML that has kpt_shape"
+            first = next(iter(self._polygons))
+            self._source.findings.add(Problem("polygons", found, advice, first))
+        count = self._config.class_count
+        return [
+            builder.build(relative=True, names=list(names) or None, class_count=count)
+            for names, builder in self._builders.items()
+        ]
 
-    add_entries(source, pairing, entries, builder_for, read_label)
-    if whole:
-        report_strays(source, pairing, entries, builder_for)
-    return [
-        builder.build(relative=True, names=list(names) or None, class_count=config.class_count)
-        for names, builder in builders.items()
-    ]
+    def _find_names(self, folder: str) -> tuple[str, ...]:
+        if names := self._config.names:
+            _compare_names(self._source, os.path.join(folder, "classes.txt"), names)
+        return tuple(names or _names_near(self._source, folder))
 
 
-def parse_row(text: str, class_of: ClassTokens, keypoints: bool = False) -> list[float]:
+def _compare_names(source: Source, file: str, names: list[str]) -> None:
+    with suppress(Unreadable, FileNotFoundError):  # the file is not in use, so it cannot fail
+        own = read_names(file, source.settings.encoding)
+        ids = {name: id for id, name in enumerate(names)}
+        if own != names and any(ids.get(name, id) != id for id, name in enumerate(own)):
+            found = "numbers the classes differently from the configuration, which is used"
+            advice = "if the labels were made with this list, mend the configuration"
+            source.findings.add(Problem("other-class-order", found, advice, file))
+
+
+def parse_row(tokens: list[str], class_of: ClassTokens, keypoints: bool = False) -> list[float]:
     """A class and `cxcywh`. A polygon becomes its bounding box."""
-    tokens = text.split()
     try:
         values = list(map(float, tokens))
     except ValueError:

@@ -3,15 +3,16 @@
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..problems import Problem, excerpt
+from ..problems import Problem, bad_source, excerpt
 from . import lines
-from .locate import find_rule, follow, locate_images
+from .locate import Rule, find_rule, follow, locate_images
 from .names import YAML_SUFFIXES, check_class_count, read_names, read_yaml, yaml_names
 from .pairing import Entry
-from .source import IMAGE_SUFFIXES, Source, bad_source, is_within, shown_from, stem
+from .source import IMAGE_SUFFIXES, Source, is_within, shown_from, stem
 from .splits import pass_over_trainval, split_of_name
 from .tokens import split_path
 
@@ -93,6 +94,31 @@ def read_list(source: Source, file: str, split: str) -> list[Entry]:
     ]
 
 
+def refuse_other_copy(source: Source, listed: list[Entry]) -> None:
+    """Labels are found from their images, so an absolute path can bring in another dataset."""
+    files = [entry.file for entry in listed[:: len(listed) // 100 + 1]]
+    outside = [file for file in files if not is_within(file, source.root) and os.path.isfile(file)]
+    copy = None if source.images else find_rule(outside, [source.root], insist=True)
+    for file in outside:
+        if copy and os.path.isfile(own := copy.file(file)) and not os.path.samefile(own, file):
+            found = f"names images in {excerpt(copy.dropped, 200)}, but has a copy of them itself"
+            advice = f"mend its paths, or read the copy with --images {source.root}"
+            raise bad_source(source.path, found, advice, kind="which-images")
+
+
+def spelled_as_in_tree(source: Source, listed: list[Entry]) -> list[Entry]:
+    """An entry may reach one of the source's folders through a link, or in another case."""
+    others = {os.path.dirname(entry.file) for entry in listed}.difference(source.tree)
+    real = {os.path.realpath(folder): folder for folder in source.tree} if others else {}
+    same = {other: real[at] for other in others if (at := os.path.realpath(other)) in real}
+
+    def respell(entry: Entry) -> Entry:
+        folder, name = os.path.split(entry.file)
+        return entry._replace(file=os.path.join(same[folder], name)) if folder in same else entry
+
+    return list(map(respell, listed)) if same else listed
+
+
 def _texts(file: str, config: dict[str, Any], key: str) -> list[str]:
     """A key's path, or its list of paths."""
     value = config.get(key, [])
@@ -107,11 +133,29 @@ def _names(source: Source, file: str, config: dict[str, Any]) -> list[str] | Non
     written = config.get("names")
     if not (written and isinstance(written, str)):
         return yaml_names(config, file)
-    if rule := find_rule([written], [os.path.dirname(file)]):
+    if rule := _find_near(file, written, os.path.isfile):
         return read_names(rule.file(written), source.settings.encoding)
     if source.wanted_classes:
         return None
-    raise bad_source(file, f"the class list {excerpt(written)} is missing", "give it as --classes")
+    found = f"`names` is {excerpt(written)}, which is neither a list nor a file that exists"
+    raise bad_source(file, found, "write names: [cat, dog], or give them as --classes")
+
+
+def _find_near(file: str, path: str, exists: Callable[[str], bool]) -> Rule | None:
+    """Darknet and YOLOv5 keep the file in `cfg` or `data`, and write paths from one folder up."""
+    above = Rule(os.path.dirname(os.path.dirname(file)))
+    rule = find_rule([path], [os.path.dirname(file)], exists)
+    return rule or (above if exists(above.file(path)) else None)
+
+
+def _find_in(images: str, path: str) -> Rule | None:
+    """`--images` may be a split's very folder, any above it, or that of a sister split."""
+
+    def inside(folder: str) -> bool:
+        return os.path.isdir(folder) and is_within(os.path.normpath(folder), images)
+
+    bases = [images, os.path.dirname(images)]
+    return find_rule([path], bases, inside, True) or find_rule([path], bases, os.path.isdir, True)
 
 
 def _read_split(
@@ -120,12 +164,10 @@ def _read_split(
     """The images of one folder or list that a configuration names."""
     path, here = posixpath.join(*root, written), os.path.dirname(file)
     is_list = written.lower().endswith(".txt")
-    if source.images and not is_list:  # --images may be this very folder, or any above it
-        rule = find_rule(
-            [path], [source.images, os.path.dirname(source.images)], os.path.isdir, True
-        )
+    if source.images and not is_list:
+        rule = _find_in(source.images, path)
     else:
-        rule = find_rule([path], [here], os.path.exists)
+        rule = _find_near(file, path, os.path.exists)
     if rule is None:
         kind = "no-test-split" if split == "test" else "missing-split"
         message = f"found nothing at {excerpt(path, 200)}, the {split} split"

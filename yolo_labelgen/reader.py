@@ -95,12 +95,18 @@ class Dataset:
         boxes, classes = self._samples.read(index, image)
         if self.transform is None:
             return image, boxes, classes
-        return _tidy(*self.transform(image, boxes, classes))
+        result = self.transform(image, boxes, classes)
+        if not isinstance(result, tuple | list) or len(result) != 3:
+            raise UsageError("a transform must return three things: image, boxes, classes")
+        return _tidy(*result)
 
     def _encoder_for(self, image: Image) -> Encoder:
         size = image.shape[1], image.shape[0]
         if size not in self._encoders:
-            self._encoders[size] = self.encoder.resized(size)
+            try:
+                self._encoders[size] = self.encoder.resized(size)
+            except UsageError as error:
+                raise UsageError(f"the transform's image does not fit the grids: {error}") from None
         return self._encoders[size]
 
 

@@ -211,3 +211,10 @@ def test_pillows_own_lower_limit_does_not_apply_and_is_put_back(monkeypatch):
     threads = cv2.getNumThreads()
     assert canvas_of(photo("a.png")).shape == (416, 416, 3)
     assert (Image.MAX_IMAGE_PIXELS, cv2.getNumThreads()) == (100, threads)
+
+
+def test_stray_bytes_do_not_hide_that_a_jpeg_is_cut():
+    data = photo("a.jpg", (640, 480), restart_marker_rows=1).read_bytes()
+    restart = data.index(b"\xff\xd0", data.index(b"\xff\xda"))
+    write("a.jpg", data[:restart] + b"x" * 24 + data[restart : len(data) // 2])
+    assert "truncated" in failure(write("labels.txt", "a.jpg"))

@@ -194,3 +194,10 @@ def test_an_output_that_cannot_fit_is_refused_before_it_starts(labels, monkeypat
         convert(labels, "out")
     assert published() == before
     assert convert(labels, "out", image_codec="jpeg").images == 10
+
+
+def test_another_release_decodes_again(monkeypatch):
+    source = line_set(3, "few")
+    convert(source, "old")
+    monkeypatch.setattr("yolo_labelgen.pipeline.checked.__version__", "99")
+    assert convert(source, "old").images_decoded == 3

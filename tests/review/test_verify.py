@@ -70,3 +70,9 @@ def test_wrong_contents_fail_under_a_right_checksum(shard, name, place, cause):
 def test_wrong_counts_fail(shard):
     write("out/manifest.json", json.dumps(manifest() | {"boxes": 9}))
     assert [item.file for item in damage()] == ["manifest.json"]
+
+
+def test_a_manifest_that_lost_a_setting(shard):
+    file = Path("out/manifest.json")
+    file.write_bytes(file.read_bytes().replace(b'"strides"', b'"strider"'))
+    assert "lack strides" in run("verify", "out", code=1).stderr

@@ -160,7 +160,7 @@ def verify(folder: str, as_json: bool, **options: Any) -> None:
     """
     from ..pipeline.engine import usable_cores
     from ..review.verify import verify
-    from ..store.manifest import MEND, NAME, find_folder, load_manifest
+    from ..store.manifest import advice_for, find_folder, load_manifest
 
     terminal, path = _terminal(as_json, options), find_folder(folder)
     threads, manifest = Settings.parse(**options).workers or usable_cores(), load_manifest(path)
@@ -169,9 +169,7 @@ def verify(folder: str, as_json: bool, **options: Any) -> None:
     fields = {"images": manifest.images, "boxes": manifest.boxes, "shards": len(manifest.shards)}
     if damage:
         for file, message in damage:
-            terminal.complain(
-                f"{path / file} {message}: {'rerun convert' if file == NAME else MEND}"
-            )
+            terminal.complain(f"{path / file} {message}: {advice_for(path / file)}")
         failure = DatasetError(f"{plural(len(damage), 'file')} of {path} failed verification")
         sys.exit(terminal.fail(failure, fields | {"damaged": [item._asdict() for item in damage]}))
     counts = ", ".join(map(plural, fields.values(), ("image", "box", "shard")))

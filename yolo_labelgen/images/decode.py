@@ -18,6 +18,7 @@ from ..geometry import Pixels
 from .header import JPEG_START, BadImage, Header, jpeg_segments, open_image, orientation
 
 _LOST_DATA = re.compile(r"[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
+_JPEG_END = b"\xff\xd9"
 _METADATA = {0xFE, *range(0xE1, 0xEE), 0xEF}  # not APP0 or APP14, which name the colour space
 _SIXTEEN_BIT = re.compile(r";16[BLN]")
 _TURN = Image.Transpose
@@ -75,7 +76,7 @@ def _decode_jpeg(data: bytes, header: Header, factor: int) -> Pixels | None:
         except ValueError as error:
             if _LOST_DATA.search(str(error)):
                 raise BadImage(f"is truncated or damaged ({error})") from None
-            if "extraneous bytes" not in str(error):
+            if "extraneous bytes" not in str(error) or _JPEG_END not in data:
                 return None
             try:
                 pixels = decode_jpeg(data, strict=False)

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import xxhash
 
+from .. import __version__
 from ..geometry import Bools, Floats, Ints, offsets_of
 from ..images.render import libraries_tuned, tune_libraries
 from ..problems import Findings, Severity, Unreadable, excerpt
@@ -43,8 +44,13 @@ class Checked:
 
     def __post_init__(self) -> None:
         self._offsets = self.table.box_offsets()
-        recipe = xxhash.xxh3_64_intdigest(msgspec.json.encode(self.settings.pixel_recipe()))
-        self._recipe = np.uint64(recipe)
+        recipe = msgspec.json.encode([__version__, self.settings.pixel_recipe()])
+        self._recipe = np.uint64(xxhash.xxh3_64_intdigest(recipe))
+
+    def raise_errors(self) -> None:
+        """End the run if there are errors, unless their images are to be skipped."""
+        if self.table.findings.counts(Severity.ERROR) and self.settings.on_error == "fail":
+            raise self.table.findings.as_error()
 
     def usable_images(self) -> Bools:
         usable = np.ones(len(self.sizes), bool)

@@ -20,9 +20,9 @@ from .checked import Checked, check_source, start_engine
 from .cluster import unseen
 from .engine import Engine, Progress, no_progress
 from .outcome import Outcome, conclude, flag_reports
-from .pack import ImageChanged, Packed, PackJob, pack
+from .pack import ImageChanged, Order, Packed, pack
 from .plan import ShardPlan, job_for, plan_shards
-from .survey import Survey, cache_bytes, read_cache, survey
+from .survey import Survey, new_cache, read_cache, survey
 
 _BULKY_BYTES = 10**9
 _JPEG_AT_BEST = 1 / 30  # of raw pixels; photos at quality 95 take about a ninth
@@ -86,8 +86,7 @@ def convert(
 def _survey(files: Sequence[str], engine: Engine, folder: OutputFolder) -> Survey:
     cache = read_cache(folder.cache)
     found = survey(files, engine, cache)
-    data = cache_bytes(found.records)
-    if len(data) - 8 != cache.nbytes or not data.startswith(cache.tobytes()):
+    if data := new_cache(found.records, cache):
         folder.write(folder.cache.name, data)
     return found
 
@@ -104,10 +103,9 @@ def _pack_missing(
     missing = [plan for plan in plans if plan.name not in packed]
     _check_room(checked.settings, plans, missing, folder)
 
-    def order(plan: ShardPlan) -> PackJob:
+    def order(plan: ShardPlan) -> Order:
         versions = [folder.path / name for name in folder.versions(plan.name)]
-        job = job_for(checked, plan.heading, plan.rows)
-        return PackJob(job, folder.path / plan.name, versions, engine.remote)
+        return Order(job_for(checked, plan), folder.path / plan.name, versions, engine.remote)
 
     def finished(number: int, shard: Packed) -> None:
         target = folder.path / missing[number].name

@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems import Findings, Problem, Severity, excerpt
+from ..problems import Findings, Problem, excerpt
 from ..settings import YOLOV3_ANCHORS, Anchors, Settings
-from ..store.schema import ShardReport
 from ..targets.anchors import AnchorFit, fit_anchors, measure_fit
 from ..targets.encoder import Encoder
 from .checked import Checked, check_source, start_engine
 from .engine import Progress
-from .outcome import Outcome, conclude, flag_reports
-from .pack import rehearse
-from .plan import job_for, plan_shards
+from .outcome import Outcome, conclude, flag_reports, rehearse_plans
+from .plan import plan_shards
 from .survey import survey
 
 _TINY_PIXELS = 2
@@ -34,10 +32,8 @@ def check(source: str | os.PathLike[str], settings: Settings, progress: Progress
     with start_engine(settings, progress, []) as engine:
         checked = check_source(source, settings, lambda files: survey(files, engine, None))
         encoder = Encoder.from_record(len(checked.class_names), settings.recorded())
-        plans, by_number = plan_shards(checked, encoder), dict[int, ShardReport]()
-        jobs = (job_for(checked, plan.heading, plan.rows) for plan in plans)
-        engine.run("Checking", rehearse, jobs, [len(p.rows) for p in plans], by_number.__setitem__)
-        reports = [by_number[number] for number in range(len(plans))]
+        plans = plan_shards(checked, encoder)
+        reports = rehearse_plans(checked, plans, engine)
         flag_reports(checked, plans, reports, engine)
     _flag_odd_boxes(checked)
     _flag_identical_images(checked)
@@ -49,13 +45,11 @@ def anchors_for(
 ) -> FittedAnchors:
     with start_engine(settings, progress, []) as engine:
         checked = check_source(source, settings, lambda files: survey(files, engine, None, False))
-    findings = checked.table.findings
-    if findings.counts(Severity.ERROR) and settings.on_error == "fail":
-        raise findings.as_error()
+    checked.raise_errors()
     sizes = checked.boxes[checked.usable_boxes(), 2:]
     anchors = fit_anchors(sizes, count, settings.seed)
     fits = measure_fit(sizes, anchors), measure_fit(sizes, YOLOV3_ANCHORS)
-    return FittedAnchors(anchors, len(sizes), *fits, findings)
+    return FittedAnchors(anchors, len(sizes), *fits, checked.table.findings)
 
 
 def _flag_odd_boxes(checked: Checked) -> None:

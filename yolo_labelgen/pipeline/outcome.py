@@ -39,9 +39,8 @@ def flag_reports(
 ) -> None:
     """Add what decoding and encoding found to the problems."""
     table, settings = checked.table, checked.settings
-    faults, lost = dict[int, str](), Counter[int]()
+    faults, lost = _faults(plans, reports), Counter[int]()
     for plan, report in zip(plans, reports, strict=True):
-        faults |= {int(plan.rows[row]): fault for row, fault in report.skipped.items()}
         lost.update(plan.rows[report.lost].tolist())
     if settings.on_error == "fail" and plans:
         faults |= _decode_rejected(checked, plans[0], engine)
@@ -61,18 +60,27 @@ def flag_reports(
 def _decode_rejected(checked: Checked, like: ShardPlan, engine: Engine) -> dict[int, str]:
     """An image with a bad box may be truncated too, and one run should tell both."""
     rows = np.flatnonzero(~checked.usable_images() & (checked.records["width"] > 0))
-    size, faults = checked.settings.shard_size, dict[int, str]()
-    parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+    size = checked.settings.shard_size
     heading = msgspec.structs.replace(
         like.heading, settings=like.heading.settings | {"targets": "none"}
     )
+    plans = [ShardPlan("", heading, rows[at : at + size]) for at in range(0, len(rows), size)]
+    return _faults(plans, rehearse_plans(checked, plans, engine))
 
-    def finished(number: int, report: ShardReport) -> None:
-        faults.update({int(parts[number][row]): fault for row, fault in report.skipped.items()})
 
-    jobs = (job_for(checked, heading, part) for part in parts)
-    engine.run("Checking", rehearse, jobs, [len(part) for part in parts], finished)
-    return faults
+def rehearse_plans(checked: Checked, plans: list[ShardPlan], engine: Engine) -> list[ShardReport]:
+    reports: dict[int, ShardReport] = {}
+    jobs = (job_for(checked, plan) for plan in plans)
+    engine.run("Checking", rehearse, jobs, [len(plan.rows) for plan in plans], reports.__setitem__)
+    return [reports[number] for number in range(len(plans))]
+
+
+def _faults(plans: list[ShardPlan], reports: list[ShardReport]) -> dict[int, str]:
+    return {
+        int(plan.rows[row]): fault
+        for plan, report in zip(plans, reports, strict=True)
+        for row, fault in report.skipped.items()
+    }
 
 
 def conclude(
@@ -80,8 +88,7 @@ def conclude(
 ) -> Outcome:
     """The outcome, or `DataError` if nothing may be published."""
     table, findings = checked.table, checked.table.findings
-    if findings.counts(Severity.ERROR) and checked.settings.on_error == "fail":
-        raise findings.as_error()
+    checked.raise_errors()
     splits: dict[str, SplitCounts] = {}
     for plan, report in zip(plans, reports, strict=True):
         rows, split = plan.kept(report), plan.heading.split
@@ -96,6 +103,9 @@ def conclude(
 
     first, *others = splits.values()
     total = sum(others, first)
+    repairs = findings.counts(Severity.REPAIR, Severity.DROPPED)
+    if lost_splits := findings.counts().get("missing-split"):  # they have no images to list
+        repairs["missing-split"] = lost_splits
     if encoder.grids and total.boxes:
         _advise_on_anchors(checked, total)
     return Outcome(
@@ -105,7 +115,7 @@ def conclude(
         checked.class_names,
         splits,
         total.slots,
-        findings.counts(Severity.REPAIR, Severity.DROPPED),
+        repairs,
         [Skipped(table.paths[row], reason) for row, reason in sorted(table.rejected.items())],
         findings,
     )

@@ -33,15 +33,15 @@ class ImageChanged(LabelgenError):
     """An image is no longer what the survey saw."""
 
 
-class Job(NamedTuple):
+class ShardJob(NamedTuple):
     heading: Heading
     columns: Columns
     files: list[str]
     records: Records
 
 
-class PackJob(NamedTuple):
-    job: Job
+class Order(NamedTuple):
+    job: ShardJob
     target: Path  # the shard's final name, which only the coordinator gives it
     versions: list[Path]  # earlier shards at the same position
     flush: bool  # the coordinator is another machine, and cannot flush our writes
@@ -60,7 +60,7 @@ class _Stored(NamedTuple):
     row: int
 
 
-def pack(order: PackJob, crew: Crew) -> Packed:
+def pack(order: Order, crew: Crew) -> Packed:
     job = order.job
     if order.target in order.versions and (checksum := checksum_if_whole(order.target)):
         crew.did(len(job.files))
@@ -81,7 +81,7 @@ def pack(order: PackJob, crew: Crew) -> Packed:
 
 
 def _write(
-    job: Job, images: Iterator[StoredImage], skipped: dict[int, str], folder: Path
+    job: ShardJob, images: Iterator[StoredImage], skipped: dict[int, str], folder: Path
 ) -> tuple[ShardReport, Path | None, str]:
     """Write the shard as if no more images will fail; if some do, copy the rest into another."""
     if job.heading.settings["image_codec"] == "jpeg":
@@ -103,7 +103,7 @@ def _write(
     return result
 
 
-def rehearse(job: Job, crew: Crew) -> ShardReport:
+def rehearse(job: ShardJob, crew: Crew) -> ShardReport:
     """What `pack` would report, with nothing written."""
     skipped: dict[int, str] = {}
     for _ in _images(job, {}, crew, skipped):
@@ -126,7 +126,7 @@ def _stored_pixels(columns: Columns, versions: list[Path]) -> dict[int, _Stored]
 
 
 def _images(
-    job: Job, stored: dict[int, _Stored], crew: Crew, skipped: dict[int, str]
+    job: ShardJob, stored: dict[int, _Stored], crew: Crew, skipped: dict[int, str]
 ) -> Iterator[StoredImage]:
     """The images in order, as a shard holds them. Those that fail go into `skipped` instead."""
     settings, fits = job.heading.settings, job.columns.fits.tolist()
@@ -164,7 +164,7 @@ def _read_unchanged(file: str, digest: int) -> bytes:
     raise ImageChanged(f"{file} changed or went out of sight during the run: run it again")
 
 
-def _encode(job: Job, skipped: dict[int, str]) -> Contents:
+def _encode(job: ShardJob, skipped: dict[int, str]) -> Contents:
     encoder = Encoder.from_record(len(job.heading.classes), job.heading.settings)
     columns = job.columns.without(skipped)
     owners = owners_of(columns.box_offsets)

@@ -15,7 +15,7 @@ from ..store.manifest import FORMAT_VERSION
 from ..store.schema import Columns, Heading, ShardReport
 from ..targets.encoder import Encoder
 from .checked import Checked
-from .pack import Job
+from .pack import ShardJob
 
 
 class ShardPlan(NamedTuple):
@@ -51,9 +51,9 @@ def split_rows(checked: Checked) -> dict[str, Ints]:
     return {split: np.flatnonzero(codes == numbers[split]) for split in order if split in numbers}
 
 
-def job_for(checked: Checked, heading: Heading, rows: Ints) -> Job:
-    files = [checked.table.files[row] for row in rows.tolist()]
-    return Job(heading, checked.columns(rows), files, checked.records[rows])
+def job_for(checked: Checked, plan: ShardPlan) -> ShardJob:
+    files = [checked.table.files[row] for row in plan.rows.tolist()]
+    return ShardJob(plan.heading, checked.columns(plan.rows), files, checked.records[plan.rows])
 
 
 def _fingerprint(context: list[str], columns: Columns) -> str:

@@ -37,7 +37,10 @@ def place_boxes(frames: Frames, settings: Settings) -> Floats:
             size = format_size(frames.extents[table.owners[box]])
             return f"box {table.written(box)} ({table.layout}) {text.format(size=size)}"
 
-        table.flag_boxes(kind, np.concatenate(parts), word, _WORDING[kind][1])
+        advice = _WORDING[kind][1]
+        if kind == "outside-image" and table.relative:
+            advice = "YOLO labels are fractions from 0 to 1: divide pixels by the image's size"
+        table.flag_boxes(kind, np.concatenate(parts), word, advice)
     return placed
 
 

@@ -116,11 +116,11 @@ def _look_at(file: str, known: tuple[int, ...], hashed: bool) -> tuple[int, ...]
     return known[0], stamp if settled else 0, hasher.intdigest(), *header
 
 
-def cache_bytes(records: Records) -> bytes:
-    """The side file that spares the next run from reading unchanged images."""
+def new_cache(records: Records, old: Records) -> bytes | None:
+    """The side file that spares the next run from reading unchanged images, if it has changed."""
     kept = records[records["stamp"] != 0]
     data: bytes = kept[np.argsort(kept["name"], kind="stable")].tobytes()
-    return data + _signature(data)
+    return None if data == old.tobytes() else data + _signature(data)
 
 
 def read_cache(file: Path) -> Records:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
@@ -96,7 +97,9 @@ class OutputFolder:
     def remove_unpublished(self, but: Collection[str] = ()) -> None:
         for names in self._by_position.values():
             for name in [name for name in names if name not in self._published and name not in but]:
-                (self.path / name).unlink(missing_ok=True)
+                # Windows keeps a file that a reader has open. The next run will remove it.
+                with suppress(FileNotFoundError, PermissionError):
+                    (self.path / name).unlink()
                 names.remove(name)
 
     def flush_partials(self) -> None:
@@ -115,6 +118,9 @@ class OutputFolder:
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network mounts cannot
+                    raise
             finally:
                 os.close(descriptor)
 

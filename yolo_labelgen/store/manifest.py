@@ -12,6 +12,7 @@ NAME = "manifest.json"
 GENERATOR = "yolo-labelgen"
 FORMAT_VERSION = 1
 MEND = "delete it and rerun convert, which rebuilds any shard that is missing or cut"
+_NEEDED = "size resize pad targets anchors strides collisions ignore_iou image_codec quality"
 
 
 class ShardEntry(msgspec.Struct):
@@ -97,9 +98,14 @@ class _Identity(msgspec.Struct):
     format_version: int
 
 
+def advice_for(file: Path) -> str:
+    """How to mend a dataset's file."""
+    return MEND if file.exists() and file.name != NAME else "rerun convert, which rebuilds it"
+
+
 def find_folder(path: str | os.PathLike[str]) -> Path:
     """A dataset's folder, given as itself or as its manifest."""
-    given = Path(path).expanduser()
+    given = Path(os.path.expanduser(path))
     return given.parent if given.name == NAME and not given.is_dir() else given
 
 
@@ -115,7 +121,10 @@ def load_manifest(folder: Path) -> Manifest:
                 f"{file} has format_version {identity.format_version}, and this release reads up"
                 f" to {FORMAT_VERSION}: upgrade yolo-labelgen"
             )
-        return msgspec.json.decode(data, type=Manifest)
+        manifest = msgspec.json.decode(data, type=Manifest)
+        if absent := [name for name in _NEEDED.split() if name not in manifest.settings]:
+            raise msgspec.ValidationError(f"its settings lack {', '.join(absent)}")
+        return manifest
     except (FileNotFoundError, NotADirectoryError):
         raise DatasetError(
             f"{folder} holds no {NAME}: give the folder that a finished convert wrote"

@@ -7,7 +7,6 @@ import operator
 import os
 from bisect import bisect_right
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,8 @@ import simplejpeg
 from ..geometry import Fit, Floats, Ints, Pixels
 from ..problems import DatasetError
 from ..targets.encoder import Encoder, Labels
-from .manifest import MEND, ShardEntry, find_folder, load_manifest
-from .shard_reader import ShardIndex, open_shard
+from .manifest import ShardEntry, advice_for, find_folder, load_manifest
+from .shard_reader import ShardIndex, view_shard
 
 
 class Sample(NamedTuple):
@@ -58,7 +57,7 @@ class Samples:
         """Fill `image` with a sample's pixels, and return its boxes and classes."""
         number, row = self.locate(index)
         with self._open(number) as stream:
-            shard = self._index(number)
+            shard = self._index(number, stream)
             if self.manifest.settings["image_codec"] == "raw":
                 shard.stored_image(stream, row, image)
             else:
@@ -73,21 +72,21 @@ class Samples:
         boxes, classes = self.read(index, image)
         number, row = self.locate(index)
         with self._open(number) as stream:
-            shard = self._index(number)
+            shard = self._index(number, stream)
             path, fit = (shard.rows(stream, name, row, row + 1) for name in ("paths", "fits"))
         return Sample(image, boxes, classes, path[0].decode(), Fit(*fit[0].tolist()))
 
     def stored_labels(self, index: int) -> Labels:
         """A sample's label tensors as HDF5 reads them, not as the encoder would make them."""
         number, row = self.locate(index)
-        with self._open(number), open_shard(Path(self._files[number])) as shard:
+        with self._open(number) as stream, view_shard(stream) as shard:
             return tuple(shard.read(name, row) for name in self.manifest.labels)
 
     def all_boxes(self) -> tuple[Floats, Ints]:
         """Every box, and how many each image has."""
         boxes, counts = [], []
-        for number, file in enumerate(self._files):
-            with self._open(number), open_shard(Path(file)) as shard:
+        for number in range(len(self.shards)):
+            with self._open(number) as stream, view_shard(stream) as shard:
                 boxes.append(shard.read("boxes"))
                 counts.append(np.diff(shard.read("box_offsets")))
         return np.concatenate(boxes), np.concatenate(counts)
@@ -100,9 +99,9 @@ class Samples:
         number = bisect_right(self._starts, index % count) - 1
         return number, index % count - self._starts[number]
 
-    def _index(self, number: int) -> ShardIndex:
+    def _index(self, number: int, stream: io.FileIO) -> ShardIndex:
         if number not in self._indexes:
-            with open_shard(Path(self._files[number])) as shard:
+            with view_shard(stream) as shard:
                 self._indexes[number] = shard.index()
         return self._indexes[number]
 
@@ -123,4 +122,5 @@ class Samples:
             return DatasetError(
                 f"convert has replaced {shard.file} since {self.folder} was opened: open it again"
             )
-        return DatasetError(f"{self.folder / shard.file} {what}: {MEND}")
+        file = self.folder / shard.file
+        return DatasetError(f"{file} {what}: {advice_for(file)}")

@@ -68,14 +68,22 @@ class OpenShard:
 
 @contextmanager
 def open_shard(path: Path) -> Iterator[OpenShard]:
+    with io.FileIO(path) as stream, view_shard(stream) as shard:
+        yield shard
+
+
+@contextmanager
+def view_shard(stream: io.FileIO) -> Iterator[OpenShard]:
     # Through a Python file, HDF5 takes no lock (they fail on NFS), and does not mind the caller
     # having the same shard open.
-    with open(path, "rb") as stream:
-        try:
-            with h5py.File(stream, "r") as file:
-                yield OpenShard(file)
-        except (OSError, KeyError, RuntimeError, ValueError, msgspec.DecodeError) as error:
-            raise DatasetError(f"{path} is damaged ({error}): {MEND}") from None
+    buffered = io.BufferedReader(stream)
+    try:
+        with h5py.File(buffered, "r") as file:
+            yield OpenShard(file)
+    except (OSError, KeyError, RuntimeError, ValueError, msgspec.DecodeError) as error:
+        raise DatasetError(f"{os.fsdecode(stream.name)} is damaged ({error}): {MEND}") from None
+    finally:
+        buffered.detach()
 
 
 class _Place(NamedTuple):

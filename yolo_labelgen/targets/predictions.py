@@ -35,7 +35,7 @@ def read_outputs(
         code[..., 2:] = np.minimum(code[..., 2:], _LARGEST_LOG)
         every_slot = np.indices(grid.slot_shape).reshape(3, -1).T
         boxes.append(OFFSETS.decode(code, grid.slots_at(every_slot)))
-        objectness = raw[..., 0 if scheme.before else 4]
+        objectness = raw[..., scheme.predicted_objectness]
         scores.append(_sigmoid(objectness) * _sigmoid(raw[..., 5:].max(axis=-1)))
         classes.append(raw[..., 5:].argmax(axis=-1))
     return Predictions(

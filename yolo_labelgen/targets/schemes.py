@@ -90,6 +90,11 @@ class Scheme(NamedTuple):
         """The channel that is above zero in taken slots alone."""
         return 0 if self.before else len(self.leading) - 1
 
+    @property
+    def predicted_objectness(self) -> int:
+        """The same among a network's outputs, which have no other scalar."""
+        return min(self.objectness, 4)
+
 
 SCHEMES = {
     "all-anchors": Scheme(OFFSETS, before=("area ratio",), after=(), every_anchor=True),

@@ -75,7 +75,8 @@ def pack(order: Order, crew: Crew) -> Packed:
         if file and order.flush:
             flush_to_disk(file)
     except OSError as error:
-        error.filename = error.filename or str(order.target)
+        if error.errno:
+            error.filename = error.filename or str(order.target)
         raise
     return Packed(report, file, checksum, len(job.files) - len(stored) - len(skipped))
 

@@ -6,6 +6,7 @@ import errno
 import os
 import re
 import shutil
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +34,7 @@ def partial_file(folder: Path) -> Path:
 def flush_to_disk(file: Path, uncache: bool = False) -> None:
     with open(file, "r+b") as stream:
         os.fsync(stream.fileno())
-        if uncache and hasattr(os, "posix_fadvise"):
+        if sys.platform == "linux" and uncache:
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 

@@ -7,7 +7,6 @@ and written as they come, outside its global lock. Equal contents give equal byt
 from __future__ import annotations
 
 import io
-import threading
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import h5py
 import msgspec
 import numpy as np
+from h5py._objects import phil
 from isal import isal_zlib
 
 from ..geometry import Pixels, offsets_of
@@ -27,10 +27,6 @@ from .seal import write_sealed
 
 StoredImage = bytes | Pixels
 """An image as a shard holds it: (H, W, 3) RGB pixels, or a JPEG file."""
-
-_VERSIONS = ("v110", "v110")
-# Two threads that build heads at once spend more time passing the GIL than working.
-_ONE_HEAD_AT_A_TIME = threading.Lock()
 
 
 class Contents(NamedTuple):
@@ -60,7 +56,9 @@ def write_shard(file: Path, contents: Contents, images: Iterable[StoredImage]) -
         arrays["jpeg_offsets"] = offsets_of([len(jpeg) for jpeg in images])
         name, shape = "jpeg", [arrays["jpeg_offsets"][-1]]
 
-    with _ONE_HEAD_AT_A_TIME:
+    # Direct chunk writes do not take h5py's lock themselves. Besides, two threads that build heads
+    # at once would spend more time passing the GIL than working.
+    with phil:
         head, tail = _build_around(contents, arrays, name, shape)
     return Written(write_sealed(file, chain([head], images, [tail])), len(head))
 
@@ -69,8 +67,8 @@ def _build_around(
     contents: Contents, arrays: dict[str, Any], name: str, shape: list[int]
 ) -> tuple[bytes, bytes]:
     """An HDF5 file before and after the bytes of dataset `name`, which is given its place last."""
-    # HDF5's own memory driver is the faster, but would hold the images' room too.
-    with h5py.File(f"head-{id(contents)}", "w", "core", _VERSIONS, backing_store=False) as file:
+    memory = io.BytesIO()
+    with _create_in(memory) as file:
         for key, value in msgspec.structs.asdict(contents.heading).items():
             plain = isinstance(value, int | str)
             file.attrs[key] = value if plain else msgspec.json.encode(value).decode()
@@ -79,15 +77,24 @@ def _build_around(
         for key, array in arrays.items():
             file.create_dataset(key, data=array)
         _add_labels(file, contents)
-        file.create_dataset(name, shape, "u1", fill_time="never")
+        last = file.create_dataset(name, shape, "u1", fill_time="never")
         file.flush()
-        memory = io.BytesIO(file.id.get_file_image())
-    with h5py.File(memory, "r+", libver=_VERSIONS) as file:
-        last = file[name]
         last[(0,) * len(shape)] = 0  # a dataset gets its place when it is first written
         start, length = last.id.get_offset(), last.id.get_storage_size()
     data = memory.getvalue()
     return data[:start], data[start + length :]
+
+
+def _create_in(memory: io.BytesIO) -> h5py.File:
+    """Without the time of day that `h5py.File` puts there in older releases.
+
+    HDF5's own memory driver would hold the images' room too, and before 2.0 spoils a checksum.
+    """
+    creation, access = h5py.h5p.create(h5py.h5p.FILE_CREATE), h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)
+    access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
+    access.set_fileobj_driver(h5py.h5fd.fileobj_driver, memory)
+    return h5py.File(h5py.h5f.create(b"shard", fcpl=creation, fapl=access))
 
 
 def _add_labels(file: h5py.File, contents: Contents) -> None:

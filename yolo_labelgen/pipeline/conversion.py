@@ -25,7 +25,7 @@ from .plan import ShardPlan, job_for, plan_shards
 from .survey import Survey, new_cache, read_cache, survey
 
 _BULKY_BYTES = 10**9
-_JPEG_AT_BEST = 1 / 30  # of raw pixels; photos at quality 95 take about a ninth
+_JPEG_AT_BEST = 1 / 30  # of raw pixels; photos at quality 95 take about an eighth
 
 
 @dataclass
@@ -141,7 +141,7 @@ def _check_room(
         raise DatasetError(
             f"the new shards need at least {format_bytes(needed)} beside any old ones, and"
             f" {folder.path} has {format_bytes(free)} free: make room, or use "
-            + ("--image-codec jpeg, which takes about a ninth" if raw else "a lower --quality")
+            + ("--image-codec jpeg, which takes about an eighth" if raw else "a lower --quality")
         )
 
 

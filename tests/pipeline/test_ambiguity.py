@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import failure, outcome, photo, write
+from yolo_labelgen import convert
+
+from helpers import failure, outcome, photo, summary, write
 
 
 def boxes(count, low, high, seed=0):
@@ -96,3 +98,11 @@ def test_clean_data_trips_none(seed):
     problems, succeeded = outcome(write("labels.txt", line(boxes(25, 0, 638, seed))))
     assert succeeded
     assert {problem.kind for problem in problems} <= {"poor-anchors"}
+
+
+def test_a_keras_file_that_holds_sizes():
+    photo("k.jpg")
+    source = write("k.txt", "k.jpg " + " ".join(f"{100 + n},50,20,30,0" for n in range(10)))
+    assert "--boxes ltwh" in failure(source, on_error="skip")
+    assert summary(source, boxes="ltwh")[1][0][2][0] == [0, 110, 65, 20, 30]
+    assert convert(source, "out", boxes="xyxy").repairs == {"swapped-corners": 10}

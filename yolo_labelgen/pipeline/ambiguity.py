@@ -10,17 +10,19 @@ from ..problems import excerpt, plural
 from ..settings import Settings, format_size
 from .frames import TOLERANCE, Frames
 
-_ENOUGH_FOR_CANVAS, _ENOUGH_FOR_LAYOUT = 20, 3
+_ENOUGH_FOR_CANVAS, _ENOUGH_FOR_LAYOUT, _ENOUGH_FOR_SIZES = 20, 3, 10
 _LAYOUTS = {"ltwh": "left, top, width, height", "xyxy": "two corners"}
 
 
-def flag_ambiguities(frames: Frames, settings: Settings, line_file: bool) -> None:
-    stated, table = settings.stated, frames.table
+def flag_ambiguities(frames: Frames, settings: Settings, format: str) -> None:
+    stated, table, line_file = settings.stated, frames.table, format == "lines"
     if "coords" not in stated and not table.relative and _flag_relative(frames):
         return
     layout = table.layout
     if line_file and "boxes" not in stated:
         layout = _flag_layout(frames)
+    if format == "keras" and "boxes" not in stated:
+        _flag_sizes_for_corners(frames)
     if line_file and "coords" not in stated:
         _flag_canvas(frames, settings, layout)
     if settings.coords == "canvas" and "resize" not in stated:
@@ -85,6 +87,16 @@ def _flag_layout(frames: Frames) -> str:
         f"use {options}; or --boxes cxcywh if they are centres",
     )
     return better[0]
+
+
+def _flag_sizes_for_corners(frames: Frames) -> None:
+    """A few swapped corners are slips to repair. Many that fit as sizes are another layout."""
+    as_corners = _misfits(frames, "xyxy")
+    enough = max(_ENOUGH_FOR_SIZES, len(frames.table.owners) / 4)
+    if len(as_corners) >= enough and 10 * len(_misfits(frames, "ltwh")) <= len(as_corners):
+        found = f"{len(as_corners):,} boxes do not fit as corners, but do as {_LAYOUTS['ltwh']}"
+        advice = "use --boxes ltwh; or --boxes xyxy if they are corners"
+        frames.table.flag_boxes("which-boxes", as_corners[:1], lambda box: found, advice)
 
 
 def _flag_canvas(frames: Frames, settings: Settings, layout: str) -> None:

@@ -107,7 +107,7 @@ def check_source(
     _flag_files(table, faults)
     with np.errstate(all="ignore"):  # nan and inf are among the things looked for
         frames = Frames(table, records, settings)
-        flag_ambiguities(frames, settings, format == "lines")
+        flag_ambiguities(frames, settings, format)
         if findings.counts(Severity.AMBIGUOUS).keys() - {"which-classes"}:
             raise findings.as_error()  # read the wrong way, the boxes would bury the cause
         _flag_sizes(frames, settings)

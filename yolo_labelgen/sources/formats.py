@@ -40,8 +40,8 @@ class Parsed(NamedTuple):
 def read_source(path: str | os.PathLike[str], settings: Settings, findings: Findings) -> Parsed:
     source = Source(path, settings, findings)
     name, files = _in_folder(source) if source.is_folder else (_of_file(source), [source.path])
-    if settings.boxes != Settings.boxes and name != "lines":
-        raise UsageError(f"--boxes is for line files, and this source is {name}")
+    if settings.boxes != Settings.boxes and name not in ("lines", "keras"):
+        raise UsageError(f"--boxes is for line and keras files, and this source is {name}")
     if settings.coords == "canvas" and name == "yolo":
         raise UsageError("--coords canvas does not fit yolo labels, which are relative")
     parts = FORMATS[name].read(source, files)

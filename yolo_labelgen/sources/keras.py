@@ -27,7 +27,7 @@ def read(source: Source, files: list[str]) -> list[Annotations]:
 
 
 def parse(source: Source, file: str, class_of: ClassTokens) -> Annotations:
-    builder = TableBuilder(source.findings, "xyxy")
+    builder = TableBuilder(source.findings, "ltwh" if source.settings.boxes == "ltwh" else "xyxy")
     builder.begin(file)
     for line, text in source.lines(file):
         lines.add_line(builder, text, line, _groups, class_of)

@@ -207,6 +207,7 @@ class Pairing:
         # Under --split, an image that the source has in two of its own splits is one image.
         resplit = self._source.settings.split is not None
         entries = [entry for entry in listed if not resplit or splits[entry.file] == entry.split]
+        split_of = cache(self.split_of)
         beside = any(folder in links for folder, links in self._links.items())
         for folder, files in self._images.items():
             parts = shown_from(folder, os.path.dirname(top)).lower().split("/")
@@ -214,7 +215,6 @@ class Pairing:
             keep_all = not listed and (self._links[folder] or among_images)
             others = [file for file in files if file not in splits]
             kept = [file for file in others if keep_all or file in self.label_of]
-            split_of = cache(self.split_of)
             for file in kept:
                 origin = self.label_of.get(file, file)
                 split = "" if listed else split_of(folder) or split_of(os.path.dirname(origin))

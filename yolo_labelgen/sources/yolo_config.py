@@ -96,11 +96,15 @@ def read_list(source: Source, file: str, split: str) -> list[Entry]:
 
 def refuse_other_copy(source: Source, listed: list[Entry]) -> None:
     """Labels are found from their images, so an absolute path can bring in another dataset."""
+    if source.images:
+        return
     files = [entry.file for entry in listed[:: len(listed) // 100 + 1]]
     outside = [file for file in files if not is_within(file, source.root) and os.path.isfile(file)]
-    copy = None if source.images else find_rule(outside, [source.root], insist=True)
+    copy = find_rule(outside, [source.root], insist=True)
+    if copy is None:
+        return
     for file in outside:
-        if copy and os.path.isfile(own := copy.file(file)) and not os.path.samefile(own, file):
+        if os.path.isfile(own := copy.file(file)) and not os.path.samefile(own, file):
             found = f"names images in {excerpt(copy.dropped, 200)}, but has a copy of them itself"
             advice = f"mend its paths, or read the copy with --images {source.root}"
             raise bad_source(source.path, found, advice, kind="which-images")

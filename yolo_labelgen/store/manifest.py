@@ -12,6 +12,7 @@ NAME = "manifest.json"
 GENERATOR = "yolo-labelgen"
 FORMAT_VERSION = 1
 MEND = "delete it and rerun convert, which rebuilds any shard that is missing or cut"
+# What readers use. Not taken from `Settings`: a new option must not fail an older manifest.
 _NEEDED = "size resize pad targets anchors strides collisions ignore_iou image_codec quality"
 
 

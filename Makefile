@@ -50,5 +50,5 @@ bench: .venv/tool.stamp .venv-peers/peers.stamp
 .venv-peers/peers.stamp: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	"$(PEERS)/python" -m pip install -q -r $<
-	"$(PEERS)/python" -m pip install -q --no-deps litdata==0.2.78
+	"$(PEERS)/python" -m pip install -q --no-deps litdata==0.2.78 ultralytics==8.4.190 sahi==0.12.8
 	@echo done > $@

@@ -1,18 +1,26 @@
 """`python -m benchmarks PHOTOS [SUITE ...]`"""
 
 import argparse
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
-from .converting import kinds, options, peers, scale
+import yolo_labelgen
+
+from .composing import tiles, zips
+from .converting import engines, kinds, options, peers, scale
+from .feeding import feed
 from .harness import Bench
-from .parsing import parse, startup
+from .learning import learning
+from .parsing import formats, parse, startup
+from .readings import readings
+from .reviewing import review
 from .training import anchors, encode, read
 
-SUITES = {
-    s.__name__: s for s in (peers, kinds, options, scale, parse, startup, read, encode, anchors)
-}
+ALL = peers, kinds, options, engines, scale, tiles, zips, parse, formats, startup, review
+ALL += read, feed, encode, anchors, learning, readings
+SUITES = {suite.__name__: suite for suite in ALL}
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks",
@@ -24,12 +32,14 @@ parser.add_argument("suites", nargs="*", default=["peers"], metavar="SUITE")
 parser.add_argument("--peers-python", default=sys.executable, help="the Python that has the peers")
 parser.add_argument("--count", type=int, default=4096, help="how many photos, by repeating them")
 parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--size", type=int, default=416, help="the canvas of the learning suite")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no such suite: {', '.join(unknown)}")
+# pip compiles the peers as it installs them, but not a checkout.
+compileall.compile_dir(Path(yolo_labelgen.__file__).parent, quiet=1)
 for name in arguments.suites:
     with tempfile.TemporaryDirectory() as work:
         photos = arguments.photos.absolute()
-        SUITES[name](
-            Bench(photos, Path(work), arguments.peers_python, arguments.count, arguments.rounds)
-        )
+        counts = arguments.count, arguments.rounds, arguments.size
+        SUITES[name](Bench(photos, Path(work), arguments.peers_python, *counts))

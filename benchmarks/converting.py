@@ -11,14 +11,22 @@ from PIL import Image, ImageOps
 from yolo_labelgen import Dataset
 
 from . import inputs
-from .harness import OURS, in_python, output_of, print_table, run
+from .harness import OURS, convert_command, in_python, output_of, print_table, run
+from .reviewing import selections
 
+CHECKS = """
+import sys, time
+from yolo_labelgen.pipeline import prepare
+from yolo_labelgen.settings.job import make_job
+from yolo_labelgen.workers.engine import Engine, no_progress
+job = make_job(sys.argv[1], {"num_classes": 80})
+sources = prepare.read_sources(job, None, 1)
+scan = prepare.scan_sources(sources, Engine(1, no_progress, None))
+began = time.perf_counter()
+prepare.prepare(job, sources, scan)
+print(time.perf_counter() - began)
+"""
 PEERS = ("floor", "litdata", "img2dataset", "usual")
-
-
-def convert_command(source, out, *options, classes=80):
-    stated = ["--num-classes", classes, "--coords", "image"]
-    return [*OURS, "convert", source, "-o", out, *stated, *options]
 
 
 def race(bench, labels, ours, peers=PEERS):
@@ -51,6 +59,9 @@ def peers(bench):
         with h5py.File(shard) as file:
             stored += shard.stat().st_size - len(file["images"]) * pixels
     print(f"\nAll but the pixels: {stored / bench.count / 1000:.1f} kB an image.")
+    print(
+        f"Checking and composing: {in_python(CHECKS, labels)[0] / times['convert']:.1%} of a run."
+    )
     print(f"PSNR against Pillow's bicubic: {mean_psnr(Dataset(out), rows[:256]):.1f} dB.")
 
 
@@ -102,12 +113,15 @@ def options(bench):
     """Each source format, scheme and codec, the other commands, and reruns."""
     folder, out = bench.work / "set", bench.work / "ours"
     rows = inputs.link_set(inputs.labelled_photos(bench), folder, bench.count)
-    labels, sources = folder / "labels.txt", inputs.write_other_formats(rows, folder)
-    schemes = ("best-anchor", "keras-yolo3", "yolov3-tf2", "paddledetection", "none")
+    labels, sources = folder / "labels.txt", {"coco": folder / "coco.json"}
+    inputs.write_coco(rows, sources["coco"], points=24)
+    sources |= {name: inputs.write_format(name, rows, folder) for name in ("keras", "yolo", "voc")}
+    schemes = ("best-anchor", "best-per-grid", "keras-yolo3", "paddledetection", "none")
     variants = [
         *(("--targets", s) for s in schemes),
         ("--image-codec", "jpeg"),
         ("--shard-size", "1000000"),
+        ("--split", "train=0.9,val=0.1", "--stratify"),
     ]
     anchors = "9,12 15,29 32,22 29,60 61,44 58,118 115,89 155,197 372,325"
 
@@ -126,6 +140,32 @@ def options(bench):
     })  # fmt: skip
     rows = [[name, f"{t:.2f}", f"{t / times['defaults']:.2f}"] for name, t in times.items()]
     print_table(f"Options and reruns, {bench.count:,} photos", ["", "seconds", "x defaults"], rows)
+
+
+ENGINE = """
+import sys, yolo_labelgen
+from yolo_labelgen.workers import engine
+engine._TASKS_FOR_A_PROCESS = int(sys.argv[3])
+yolo_labelgen.convert(*sys.argv[1:3], size=int(sys.argv[4]), num_classes=80, coords="image")
+"""
+
+
+def engines(bench):
+    """Threads beside processes, on long runs of photos and of thumbnails."""
+    photos, out, table = inputs.labelled_photos(bench), bench.work / "out", []
+    small = inputs.redrawn(photos, bench.work / "small", (96, 72))
+    for name, chosen, count, size in [
+        ("photos", photos, 8192, 416),
+        ("thumbnails", small, 32768, 64),
+    ]:
+        inputs.link_set(chosen, bench.work / name, count)
+        command = [sys.executable, "-c", ENGINE, bench.work / name / "labels.txt", out]
+        ways = {"threads": 10**6, "processes": 16}
+        times = bench.medians({w: bench.fresh([*command, n, size], out) for w, n in ways.items()})
+        table.append(
+            [f"{count:,} {name} at {size}", f"{times['threads'] / times['processes']:.2f}"]
+        )
+    print_table("Engines", ["", "threads' time over processes'"], table)
 
 
 SCALE = """
@@ -154,6 +194,7 @@ def scale(bench):
         "Scale", ["images", "µs an image", "main process, MB", "its CPU, of as many photos'"], table
     )
 
+    selections(bench, work / "out1000000")
     assert json.loads(output_of([*OURS, "show", work / "out1000000", "--json"]))["images"] == 10**6
     run(convert_command("sample_data/labels.txt", work / "sample"))
     shows = {n: lambda n=n: run([*OURS, "show", work / n]) for n in ("sample", "out1000000")}

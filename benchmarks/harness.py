@@ -12,6 +12,7 @@ from pathlib import Path
 OURS = [sys.executable, "-m", "yolo_labelgen"]
 QUIET_PEERS = {
     "NO_ALBUMENTATIONS_UPDATE": "1",
+    "YOLO_OFFLINE": "true",
     "WANDB_MODE": "disabled",
     "LITDATA_DISABLE_VERSION_CHECK": "1",
 }
@@ -24,6 +25,7 @@ class Bench:
     peers_python: str
     count: int
     rounds: int
+    size: int
 
     def peer(self, job, labels, out=""):
         return [self.peers_python, Path(__file__).with_name("peers.py"), job, labels, out]
@@ -46,6 +48,11 @@ class Bench:
             for name, contender in contenders.items():
                 times[name].append(contender())
         return {name: statistics.median(values) for name, values in times.items()}
+
+
+def convert_command(source, out, *options, classes=80):
+    stated = ["--num-classes", classes] + ["--coords", "image"] * str(source).endswith(".txt")
+    return [*OURS, "convert", source, "-o", out, *stated, *options]
 
 
 def output_of(command):

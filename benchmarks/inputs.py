@@ -103,29 +103,59 @@ def write_coco(rows, file, points=0, **size):
     )
 
 
-def write_other_formats(rows, folder):
-    """The set that `link_set` made, in the four other formats. Returns each one's SOURCE."""
-    write_coco(rows, folder / "coco.json", points=24)
-    (folder / "labels").mkdir()
-    (folder / "Annotations").mkdir()
-    keras, sizes = [], {}
+def _corners(boxes):
+    return [
+        (int(c), x - w / 2, y - h / 2, x + w / 2, y + h / 2) for c, x, y, w, h in boxes.tolist()
+    ]
+
+
+def _each(template, boxes, separator=""):
+    return separator.join(template.format(*row) for row in _corners(boxes))
+
+
+def _fractions(boxes, size):
+    return boxes / [1, *size, *size]
+
+
+_BNDBOX = (
+    "<name>c{:02d}</name><bndbox><xmin>{:.2f}</xmin><ymin>{:.2f}</ymin><xmax>{:.2f}</xmax>"
+    "<ymax>{:.2f}</ymax></bndbox>"
+)
+_SIZE = "<size><width>{}</width><height>{}</height></size>"
+_SHAPE = '{{"label": "c{:02d}", "points": [[{:.2f}, {:.2f}], [{:.2f}, {:.2f}]], "shape_type": "rectangle"}}'
+_CVAT_BOX = (
+    '<box label="c{:02d}" occluded="0" xtl="{:.2f}" ytl="{:.2f}" xbr="{:.2f}" ybr="{:.2f}"/>\n'
+)
+
+# Each has a file's name, in which * is the image's stem, and the text for an image, named @.
+WRITERS = {
+    "keras": ("keras.txt", lambda boxes, size: "images/@" + _each(" {1:.2f},{2:.2f},{3:.2f},{4:.2f},{0}", boxes) + "\n"),
+    "yolo": ("labels/*.txt", lambda boxes, size: "".join("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(*row) for row in _fractions(boxes, size))),
+    "voc": ("Annotations/*.xml", lambda boxes, size: "<annotation><filename>@</filename>" + _SIZE.format(*size) + _each(f"<object>{_BNDBOX}</object>\n", boxes) + "</annotation>"),
+    "colabeler": ("annotations/*.xml", lambda boxes, size: "<doc><outputs><object>" + _each(f"<item>{_BNDBOX}</item>\n", boxes) + "</object></outputs></doc>"),
+    "dota": ("labelTxt/*.txt", lambda boxes, size: _each("{1:.1f} {2:.1f} {3:.1f} {2:.1f} {3:.1f} {4:.1f} {1:.1f} {4:.1f} c{0:02d} 0\n", boxes)),
+    "labelme": ("Labels/*.json", lambda boxes, size: f'{{"shapes": [{_each(_SHAPE, boxes, ",")}], "imagePath": "@", "imageWidth": {size[0]}, "imageHeight": {size[1]}}}'),
+    "csv": ("boxes.csv", lambda boxes, size: _each("@,,c{0:02d},,{1:.6f},{3:.6f},{2:.6f},{4:.6f}\n", _fractions(boxes, size))),
+    "cvat": ("cvat.xml", lambda boxes, size: f'<image name="@" width="{size[0]}" height="{size[1]}">\n{_each(_CVAT_BOX, boxes)}</image>\n'),
+}  # fmt: skip
+_AROUND = {
+    "csv": "ImageID,Source,LabelName,Confidence,XMin,XMax,YMin,YMax\n{}",
+    "cvat": "<annotations>\n{}</annotations>",
+}
+
+
+def write_format(format, rows, folder):
+    """Write the set that `link_set` made in another format, and return its SOURCE."""
+    (name, text_of), texts, parts = WRITERS[format], {}, []
+    source = folder / name.partition("/")[0]
+    if "*" in name:
+        source.mkdir()
     for path, boxes in rows:
-        width, height = sizes[id(boxes)] = sizes.get(id(boxes)) or upright_size(path)
-        corners = [(int(c), x - w / 2, y - h / 2, x + w / 2, y + h / 2) for c, x, y, w, h in boxes]
-        keras.append(
-            str(path) + "".join(" {1:.2f},{2:.2f},{3:.2f},{4:.2f},{0}".format(*c) for c in corners)
-        )
-        relative = boxes / [1, width, height, width, height]
-        text = "".join("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(*row) for row in relative)
-        (folder / "labels" / f"{path.stem}.txt").write_text(text)
-        objects = "".join(
-            "<object><name>c{:02d}</name><bndbox><xmin>{:.2f}</xmin><ymin>{:.2f}</ymin>"
-            "<xmax>{:.2f}</xmax><ymax>{:.2f}</ymax></bndbox></object>\n".format(*c)
-            for c in corners
-        )
-        (folder / "Annotations" / f"{path.stem}.xml").write_text(
-            f"<annotation>{objects}</annotation>"
-        )
-    (folder / "keras.txt").write_text("\n".join(keras))
-    names = {"keras": "keras.txt", "yolo": "labels", "coco": "coco.json", "voc": "Annotations"}
-    return {format: folder / name for format, name in names.items()}
+        if id(boxes) not in texts:
+            texts[id(boxes)] = text_of(boxes, upright_size(path))
+        parts.append(texts[id(boxes)].replace("@", path.name))
+        if "*" in name:
+            (folder / name.replace("*", path.stem)).write_text(parts.pop())
+    if "*" not in name:
+        source.write_text(_AROUND.get(format, "{}").format("".join(parts)))
+    return source

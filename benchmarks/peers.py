@@ -175,12 +175,44 @@ def read_litdata(labels, out):
     print((time.perf_counter() - began) / count)
 
 
-def parse_globox(labels, out):
+def parse_globox(labels, format):
     from globox import AnnotationSet
 
+    images = os.path.join(os.path.dirname(labels), "images")
     began = time.perf_counter()
-    AnnotationSet.from_coco(labels)
+    if format == "csv":
+        AnnotationSet.from_openimage(labels, image_folder=images)
+    else:
+        getattr(AnnotationSet, "from_" + format.replace("voc", "pascal_voc"))(labels)
     print(time.perf_counter() - began)
+
+
+def sahi(labels, out):
+    from sahi.slicing import slice_coco
+
+    slice_coco(
+        labels, os.path.join(os.path.dirname(labels), "images"), "tiles", out,
+        slice_height=SIZE, slice_width=SIZE, min_area_ratio=0.25, out_ext=".jpg",
+    )  # fmt: skip
+
+
+def feed_ultralytics(images, out):
+    """Its loader only asks for torchvision's version, so it runs without torchvision."""
+    from importlib import metadata
+
+    version = metadata.version
+    metadata.version = lambda name: "0.28.0" if name == "torchvision" else version(name)
+    from ultralytics.cfg import get_cfg
+    from ultralytics.data.build import build_dataloader, build_yolo_dataset
+
+    settings = get_cfg(overrides={"imgsz": SIZE, "cache": "ram"})
+    data = {"names": dict(enumerate(map(str, range(CLASSES)))), "nc": CLASSES, "channels": 3}
+    dataset = build_yolo_dataset(settings, images, 16, data)
+    loader = build_dataloader(dataset, 16, WORKERS)
+    for _ in range(2):
+        began = time.perf_counter()
+        count = sum(len(batch["img"]) for batch in loader)
+    print((time.perf_counter() - began) / count)
 
 
 if __name__ == "__main__":

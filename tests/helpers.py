@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 from PIL import Image
 
 from yolo_labelgen import DataError, Dataset, convert
@@ -120,9 +122,49 @@ def failure(source, **options):
     return "\n".join(map(str, problems))
 
 
+def stopped(source, *words, **options):
+    """The one message that stops a run, which holds these words, and the choices that it offers."""
+    with pytest.raises(DataError) as caught:
+        convert(source, "stopped", on_error="skip", **options)
+    (problem,) = caught.value.problems
+    assert [word for word in words if word not in str(problem)] == [], str(problem)
+    assert not Path("stopped").exists()
+    return caught.value.problems.choices
+
+
+def kinds(result):
+    return [problem.kind for problem in result.problems]
+
+
+def lay_out(files, folder="set"):
+    """Write a folder of files. `None` stands for a 200x100 photo, which differs from name to name."""
+    for name, content in files.items():
+        path = f"{folder}/{name}"
+        photo(path, seed=zlib.crc32(path.encode())) if content is None else write(path, content)
+    return folder
+
+
+def labelled(count, folder="set", row="0 .25 .5 .1 .3\n", stem="n"):
+    """Add images to a folder, each with a YOLO label file beside it."""
+    pairs = ({f"{stem}{n}.jpg": None, f"{stem}{n}.txt": row} for n in range(count))
+    return lay_out({name: content for pair in pairs for name, content in pair.items()}, folder)
+
+
+def voc_of(*names, box=(40, 35, 60, 65), extra=""):
+    corners = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>".format(*box)
+    objects = (f"<object><name>{n}</name><bndbox>{corners}</bndbox>{extra}</object>" for n in names)
+    return f"<annotation>{''.join(objects)}</annotation>"
+
+
+def named_set(*names, folder="set"):
+    """A VOC folder with one image for each of these class names."""
+    pairs = ({f"{n}.jpg": None, f"{n}.xml": voc_of(name)} for n, name in enumerate(names))
+    return lay_out({name: content for pair in pairs for name, content in pair.items()}, folder)
+
+
 def summary(source, **options):
     """Class names, and each image's split, file name and boxes in source pixels."""
-    result, images = convert(source, "out", **options), []
+    result, images = convert(source, "out", replace=True, **options), []
     for split in result.splits:
         dataset = Dataset("out", split)
         for sample in map(dataset.sample, range(len(dataset))):

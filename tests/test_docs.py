@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from yolo_labelgen.cli.main import cli
-from yolo_labelgen.problems import SEVERITIES
+from yolo_labelgen.problems.kinds import SEVERITIES
 
 from helpers import ROOT, SAMPLE, manifest, run, write
 

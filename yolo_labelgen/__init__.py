@@ -4,22 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .geometry import Fit as Fit
+    from .images.canvas import Canvas as Canvas
     from .pipeline.conversion import convert as convert
-    from .problems import DataError as DataError
-    from .problems import DatasetError as DatasetError
-    from .problems import LabelgenError as LabelgenError
-    from .problems import UsageError as UsageError
-    from .reader import Dataset as Dataset
+    from .problems.errors import DataError as DataError
+    from .problems.errors import DatasetError as DatasetError
+    from .problems.errors import LabelgenError as LabelgenError
+    from .problems.errors import UsageError as UsageError
+    from .review.drawing import draw as draw
     from .targets.encoder import Encoder as Encoder
+    from .targets.predictions import Detections as Detections
+    from .training.augment import Augment as Augment
+    from .training.dataset import Dataset as Dataset
+    from .training.evaluation import evaluate as evaluate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-# Loaded on first use: `--help` needs no NumPy, and a training process needs no OpenCV.
+# Each is loaded on first use, as `--help` needs no NumPy and a plain reader needs no OpenCV.
 _HOMES = {
     "convert": ".pipeline.conversion",
-    "Dataset": ".reader",
+    "Dataset": ".training.dataset",
+    "Augment": ".training.augment",
+    "evaluate": ".training.evaluation",
+    "Canvas": ".images.canvas",
+    "Fit": ".geometry",
     "Encoder": ".targets.encoder",
-    **dict.fromkeys(["LabelgenError", "UsageError", "DataError", "DatasetError"], ".problems"),
+    "Detections": ".targets.predictions",
+    "draw": ".review.drawing",
+    "LabelgenError": ".problems.errors",
+    "UsageError": ".problems.errors",
+    "DataError": ".problems.errors",
+    "DatasetError": ".problems.errors",
 }
 __all__ = list(_HOMES)
 

@@ -87,6 +87,8 @@ def test_check_also_reports_what_deserves_a_look():
     shutil.copy("set/train/a.jpg", "set/train/twin.jpg")
     shutil.copy("set/train/a.jpg", "set/val/leak.jpg")
     write("set/train/a.txt", "0 .5 .5 .002 .5")
+    for name in ("train/twin", "val/b", "val/leak"):
+        write(f"set/{name}.txt", "")
     write("set/classes.txt", "cat\ndog")
     found = {p["kind"]: p["message"] for p in run_json("check", "set")["problems"]}
     assert "'dog'" in found["unused-class"]

@@ -1,11 +1,13 @@
 import io
 import struct
+import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from yolo_labelgen import Dataset, convert
 
@@ -16,7 +18,7 @@ STORE_AS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # the transpose that each
 
 def canvas_of(name, boxes="", **options):
     write("labels.txt", f"{name} {boxes}")
-    convert("labels.txt", "out", coords="image", **options)
+    convert("labels.txt", "out", coords="image", replace=True, **options)
     return stored("images")[0].astype(int)
 
 
@@ -105,7 +107,7 @@ def test_exif_orientations(orientation, suffix):
     turned.save("turned.png")
     expected, as_stored = canvas_of("upright.png"), canvas_of("turned.png")
     assert np.abs(canvas_of(f"a.{suffix}", exif="ignore") - as_stored).mean() < 1.5
-    canvas = canvas_of(f"a.{suffix}", "0 200 100 200 100")
+    canvas = canvas_of(f"a.{suffix}", "0 200 100 200 100", exif="apply")
     assert np.abs(canvas - expected).mean() < 1.5
     cx, cy, w, h = stored("boxes")[0].astype(int)
     assert canvas[cy - h // 2 + 3 : cy + h // 2 - 2, cx - w // 2 + 3 : cx + w // 2 - 2].min() > 230
@@ -218,3 +220,58 @@ def test_stray_bytes_do_not_hide_that_a_jpeg_is_cut():
     restart = data.index(b"\xff\xd0", data.index(b"\xff\xda"))
     write("a.jpg", data[:restart] + b"x" * 24 + data[restart : len(data) // 2])
     assert "truncated" in failure(write("labels.txt", "a.jpg"))
+
+
+def noisy_jpeg():
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
+    Image.fromarray(pixels).resize((320, 320)).save("whole.jpg")
+    return Path("whole.jpg").read_bytes()
+
+
+def test_a_jpeg_whose_decoder_lost_its_place_is_an_error_or_listed():
+    data, source = noisy_jpeg(), write("labels.txt", "a.jpg")
+    write("a.jpg", data[:-2] + data[2000:5000].replace(b"\xff", b"\1") + data[-2:])
+    assert "lost its place" in failure(source)
+    write("a.jpg", data[:-2] + bytes(range(1, 30)) + data[-2:])
+    for scheme in ("none", "best-anchor"):  # The second run reuses the pixels, and must still tell.
+        assert [p.kind for p in convert(source, "out", targets=scheme).problems] == ["stray-bytes"]
+
+
+def test_a_jpeg_needs_no_end_marker_and_a_png_no_sound_notes():
+    write("a.jpg", noisy_jpeg()[:-2])
+    assert np.array_equal(canvas_of("a.jpg"), canvas_of("whole.jpg"))
+    data = photo("whole.png").read_bytes()
+    write("a.png", data[:33] + b"\0\0\0\3tEXta\0b...." + data[33:])
+    assert np.array_equal(canvas_of("a.png"), canvas_of("whole.png"))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_orientation_in_xmp_is_ignored(suffix):
+    notes, xmp = PngImagePlugin.PngInfo(), '<x tiff:Orientation="6"/>'
+    notes.add_itxt("XML:com.adobe.xmp", xmp)
+    canvas_of(photo(f"a.{suffix}", xmp=xmp.encode(), pnginfo=notes))
+    assert stored("source_sizes").tolist() == [[200, 100]]
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "kind"), [("a.png", 1, "u2"), ("a.png", 3, "u2"), ("a.tif", 1, "f4")]
+)
+def test_levels_open_up_a_narrow_range(name, channels, kind):
+    cv2.imwrite(
+        name, np.broadcast_to(np.arange(64)[:, None] * 4 + 30000, (64, 64, channels)).astype(kind)
+    )
+    assert "--levels" in failure(write("labels.txt", name))
+    assert "outside --levels" in failure("labels.txt", levels="0,255")
+    assert np.array_equal(
+        canvas_of(name, size=64, levels="30000,30255")[9, :, 1], np.arange(64) * 4
+    )
+
+
+def test_heic_comes_through_its_extra(monkeypatch):
+    import pillow_heif
+
+    pillow_heif.from_pillow(picture((128, 64))).save("a.heic", quality=95)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "pillow_heif", None)
+        assert "heic extra" in failure(write("labels.txt", "a.heic"))
+    assert np.abs(canvas_of("a.heic") - canvas_of(photo("a.png", (128, 64)))).mean() < 3

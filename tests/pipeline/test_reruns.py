@@ -78,7 +78,7 @@ def test_an_image_replaced_under_the_same_size_and_time_is_noticed():
     [
         ({"anchors": "5,5 9,9 20,20"}, 0),
         ({"targets": "best-anchor"}, 0),
-        ({"collisions": "overwrite"}, 0),
+        ({"collisions": "keep"}, 0),
         ({"classes": "cat,dog"}, 0),
         ({"pad": 0}, 10),
         ({"resize": "top-left"}, 10),
@@ -199,5 +199,5 @@ def test_an_output_that_cannot_fit_is_refused_before_it_starts(labels, monkeypat
 def test_another_release_decodes_again(monkeypatch):
     source = line_set(3, "few")
     convert(source, "old")
-    monkeypatch.setattr("yolo_labelgen.pipeline.checked.__version__", "99")
+    monkeypatch.setattr("yolo_labelgen.pipeline.plan.__version__", "99")
     assert convert(source, "old").images_decoded == 3

@@ -6,9 +6,9 @@ import h5py
 import pytest
 
 from yolo_labelgen import convert
+from yolo_labelgen.manifest import load_manifest
 from yolo_labelgen.review.verify import verify
-from yolo_labelgen.store.manifest import load_manifest
-from yolo_labelgen.store.seal import write_sealed
+from yolo_labelgen.store.seal import SealedFile
 
 from helpers import line_set, manifest, run, run_json, write
 
@@ -35,7 +35,7 @@ def test_any_flipped_byte_fails(shard):
 def test_names_the_shard_and_its_advice_works(shard):
     write(shard, shard.read_bytes()[:-100] + bytes(100))
     stderr = run("verify", "out", code=1).stderr
-    assert f"{shard.name} does not match its checksum: delete it and rerun convert" in stderr
+    assert f"{shard.name} does not match its checksum: delete it and run convert again" in stderr
     shard.unlink()
     assert run_json("verify", "out", code=1)["damaged"] == [
         {"file": shard.name, "message": "is missing"}
@@ -62,7 +62,11 @@ def test_wrong_contents_fail_under_a_right_checksum(shard, name, place, cause):
             file[name][place] += 1
     data, record = shard.read_bytes(), manifest()
     shard.unlink()
-    record["shards"][1] |= {"checksum": write_sealed(shard, [data]), "bytes": shard.stat().st_size}
+    with open(shard, "wb") as stream:
+        sealed = SealedFile(stream)
+        sealed.write(data)
+        checksum = sealed.seal()
+    record["shards"][1] |= {"checksum": checksum, "bytes": shard.stat().st_size}
     write("out/manifest.json", json.dumps(record))
     assert cause in damage()[0].message
 

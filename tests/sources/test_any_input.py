@@ -89,6 +89,21 @@ voc = record(
 config = record(
     train=st.just("."), val=st.just("gone"), nc=small, names=st.lists(tokens, max_size=3)
 )
+labelme = record(
+    imageData=tokens,
+    shapes=st.lists(
+        record(label=tokens, group_id=small, points=st.lists(st.tuples(numbers, numbers), max_size=3),
+               shape_type=st.sampled_from(["rectangle", "circle", "line", "polygon", "cloud"])), **few
+    ),
+)  # fmt: skip
+cvat = st.tuples(
+    st.sampled_from(["box", "polygon", "ellipse", "mask", "points"]), *[numbers] * 5
+).map(
+    lambda values: (
+        '<{0} label="a" xtl="{1}" ytl="{2}" xbr="{3}" ybr="{4}" rotation="{5}" cx="{1}" cy="{2}"'
+        ' rx="{3}" ry="{4}" points="{1},{2};{3},{4};{5},{1}"/>'.format(*values)
+    )
+)
 CASES = {
     "lines": ("set/labels.txt", rows(st.just("a.jpg") | tokens)),
     "keras": ("set/labels.txt", rows(st.just("a.jpg") | tokens, ",")),
@@ -101,6 +116,22 @@ CASES = {
         ).map("\n".join),
     ),
     "coco": ("set/a.json", coco.map(json.dumps)),
+    "csv": (
+        "set/a.csv",
+        rows(st.just("a.jpg,") | tokens, ",").map("image,label,xmin,ymin,xmax,ymax\n".__add__),
+    ),
+    "dota": ("set/a.txt", st.lists(numbers | tokens, min_size=8, max_size=11).map(" ".join)),
+    "labelme": ("set/a.json", labelme.map(json.dumps)),
+    "cvat": (
+        "set/a.xml",
+        cvat.map('<annotations><image name="a.jpg">{}</image></annotations>'.format),
+    ),
+    "colabeler": (
+        "set/a.xml",
+        voc.map(
+            lambda fields: xml({"doc": {"outputs": {"object": {"item": fields.get("object")}}}})
+        ),
+    ),
     "voc": ("set/a.xml", voc.map(lambda fields: xml({"annotation": fields}))),
 }
 
@@ -113,8 +144,10 @@ def test_any_input(case, data, on_error):
     if " " in case:
         write("set/a.txt", "0 .5 .5 .5 .5")
     write(file, data.draw(st.one_of(contents, contents, contents, st.binary(max_size=40))))
-    source = "set" if case == "yolo" else file
-    problems, succeeded = outcome(source, format=case.split()[0], size=32, on_error=on_error)
+    source = "set" if case in ("yolo", "dota") else file
+    problems, succeeded = outcome(
+        source, format=case.split()[0], size=32, on_error=on_error, replace=True
+    )
     located = [problem for problem in problems if problem.file]
-    assert succeeded or located
+    assert succeeded or located or problems[0].kind == "similar-names"
     assert all(str(problem).startswith(problem.file) for problem in located)

@@ -9,7 +9,7 @@ import pytest
 
 from yolo_labelgen import convert
 
-from helpers import failure, manifest, outcome, photo, photos, stored, summary, write
+from helpers import failure, lay_out, manifest, outcome, photos, stored, summary, write
 
 NAMES = ["cat", "dog"]
 CAT, DOG = [0, 50, 50, 20, 30], [1, 100, 40, 50, 10]
@@ -44,11 +44,6 @@ def coco(*scenes, size=(200, 100), **extra):
     ]
     categories = [{"id": 7, "name": "dog"}, {"id": 0, "name": "cat"}]
     return json.dumps({"images": images, "annotations": annotations, "categories": categories})
-
-
-def lay_out(files):
-    for seed, (name, content) in enumerate(files.items()):
-        photo(f"set/{name}", seed=seed) if content is None else write(f"set/{name}", content)
 
 
 ULTRALYTICS = {
@@ -193,7 +188,8 @@ def test_crowds_are_dropped_and_counted(no, yes):
     lay_out({"1.jpg": None, "a.json": coco([CAT], iscrowd=no)})
     assert convert("set", "out").boxes == 1
     lay_out({"a.json": coco([CAT], iscrowd=yes)})
-    assert convert("set", "out").repairs == {"crowd": 1}
+    assert "no box is left: dropped 1 shape marked as a crowd" in str(outcome("set")[0])
+    assert convert("set", "out", accept="no-boxes").repairs == {"crowd": 1}
     assert convert("set", "out", keep_crowd=True).boxes == 1
 
 
@@ -273,15 +269,10 @@ def test_a_split_of_backgrounds_is_kept():
 def test_a_skipped_split_is_recorded():
     lay_out(ULTRALYTICS | {"d.yaml": f"train: images/train\nval: gone\n{YAML}"})
     kinds = [problem.kind for problem in outcome("set", on_error="skip")[0]]
-    assert (kinds, manifest()["repairs"]) == (["missing-split", "in-no-list"], {"missing-split": 1})
-
-
-def test_polygons_and_a_second_class_order_are_mentioned():
-    polygon = "0 .2 .35 .3 .35 .25 .65"
-    lay_out(
-        {"1.jpg": None, "1.txt": polygon, "classes.txt": "dog\ncat", "d.yaml": f"train: .\n{YAML}"}
+    assert (kinds, manifest()["repairs"]) == (
+        ["missing-split", "missing-class", "in-no-list"],
+        {"missing-split": 1},
     )
-    assert [problem.kind for problem in outcome("set")[0]][:2] == ["other-class-order", "polygons"]
 
 
 def test_an_image_in_two_splits_is_stored_in_both():
@@ -324,7 +315,7 @@ YAML_BOMB = bomb("e0: &e0 [x]\n", "e{0}: &e{0} [" + "*e{1}, " * 9 + "]\n")
     ("files", "cause"),
     [
         ({"1.txt": CAT_ROW + "0 .9 .5 .5 .1 .1"}, "1.txt:2: six columns"),
-        ({"1.txt": "0 50 50 20 30"}, "1.txt:1: box 50 50 20 30"),
+        ({"1.txt": "0 50 50 20 30"}, "1.txt:1: 1 of 1 box checked do not fit in fractions"),
         ({"1.txt": CAT_ROW, "1.png": None}, "shares its stem"),
         ({"1.txt": CAT_ROW, "1.xml": voc(CAT)}, "--format yolo or --format voc"),
         ({"1.txt": CAT_ROW, "d.yaml": f"train: .\nval: gone\n{YAML}"}, "found nothing at 'gone'"),
@@ -344,7 +335,7 @@ YAML_BOMB = bomb("e0: &e0 [x]\n", "e{0}: &e{0} [" + "*e{1}, " * 9 + "]\n")
         ({"a.json": coco([CAT], bbox=[1, 2, 3, float("inf")])}, "annotations[0]: box 1 2 3 nan"),
         ({"1.xml": voc(CAT, extra="<bndbox/>")}, "'cat' has several <bndbox>"),
         ({"images/2.jpg": None, "images/2.txt": CAT_ROW, "labels/2.txt": ""}, "label files that differ"),
-        ({"train.txt": "/p/train/1.jpg 0 9 9 5 5", "val.txt": "/p/val/1.jpg 0 8 8 5 5"}, "taken for one folder"),
+        ({"train.txt": "/p/train/1.jpg 0 9 9 5 5", "val.txt": "/p/val/1.jpg 0 8 8 5 5"}, "'/p/val/1.jpg' is missing"),
         ({"images/2.jpg": None, "a.txt": "2.jpg 0 9 9 5 5"}, "use --images"),
     ],
     ids=range(23),

@@ -82,7 +82,10 @@ def test_classes_reorder_those_of_the_file_beside():
     write("classes.txt", "cat\ndog\n")
     convert(write("labels.txt", "a.jpg 0 50 50 20 30"), "out", classes="dog,cat")
     assert stored("classes").tolist() == [1]
-    assert convert("labels.txt", "out", classes="dog", drop_unlisted=True).boxes == 0
+    assert (
+        convert("labels.txt", "out", classes="dog", drop_unlisted=True, accept="no-boxes").boxes
+        == 0
+    )
 
 
 def test_unusual_class_names():
@@ -120,17 +123,18 @@ def test_repairs_are_made_counted_and_located():
         "a.jpg 0 190 50 210 60",
     ]
     write("labels.txt", "\n".join(rows))
-    assert summary("labels.txt", boxes="xyxy")[1] == [
+    options = {"boxes": "xyxy", "accept": "clipped,zero-area"}
+    assert summary("labels.txt", **options)[1] == [
         ("all", "a.jpg", [[0, 195, 55, 10, 10]]),
         ("all", "b.jpg", [[0, 50, 50, 20, 30], [0, 4.5, 4.5, 9, 9]]),
     ]
-    found = [(p.kind, p.line) for p in outcome("labels.txt", boxes="xyxy")[0] if p.line]
+    found = [(p.kind, p.line) for p in outcome("labels.txt", **options)[0] if p.line]
     assert found == [
         ("clipped", 1), ("clipped", 3), ("zero-area", 2), ("repeated-box", 3),
         ("swapped-corners", 2), ("repeated-image", 3),
     ]  # fmt: skip
     assert sum(manifest()["repairs"].values()) == 6
-    assert not outcome("labels.txt", boxes="xyxy", strict=True)[1]
+    assert not outcome("labels.txt", **options, strict=True)[1]
 
 
 BAD_ROWS = {
@@ -151,10 +155,11 @@ BAD_ROWS = {
 def test_all_errors_are_found_in_one_run_and_can_be_skipped():
     photos(*(f"{n}.jpg" for n in range(len(BAD_ROWS))))
     rows = [f"{n}.jpg 1 9 9 9 9 {row}\n" for n, row in enumerate(BAD_ROWS)]
-    lines = failure(write("labels.txt", "".join(rows) + CLEAN), num_classes=2).splitlines()
+    options = {"num_classes": 2, "accept": "outside-image"}
+    lines = failure(write("labels.txt", "".join(rows) + CLEAN), **options).splitlines()
     for number, cause in enumerate(BAD_ROWS.values(), 1):
         assert any(f"labels.txt:{number}: " in line and cause in line for line in lines), cause
-    assert summary("labels.txt", num_classes=2, on_error="skip", drop_unlisted=True) == EXPECTED
+    assert summary("labels.txt", **options, on_error="skip", drop_unlisted=True) == EXPECTED
     for skipped, cause in zip(manifest()["skipped"], BAD_ROWS.values(), strict=True):
         assert cause in skipped["reason"]
 

@@ -1,18 +1,29 @@
 import json
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import xxhash
+from PIL import Image
 
-from yolo_labelgen import Dataset, Encoder, convert
+from yolo_labelgen import Dataset, Encoder, __version__, convert
+from yolo_labelgen.settings.declare import option
+from yolo_labelgen.settings.specs import LabelSettings
 
 from helpers import ROOT, SAMPLE, manifest, photo, run, stored, write
 
-SCHEMES = ["all-anchors", "best-anchor", "keras-yolo3", "yolov3-tf2", "paddledetection"]
+SCHEMES = [
+    "all-anchors",
+    "best-anchor",
+    "best-per-grid",
+    "keras-yolo3",
+    "yolov3-tf2",
+    "paddledetection",
+]
 
 
 def test_the_worked_line_through_the_command():
@@ -56,11 +67,23 @@ def test_labels_take_a_few_kilobytes_an_image():
 def test_boxes_with_no_slot_stay_in_the_list_and_are_reported():
     photo("a.jpg", (416, 416))
     write("labels.txt", "a.jpg" + "".join(f" 0 100 100 {20 + n} 20" for n in range(11)))
-    assert "2 boxes with no slot" in run("convert", "labels.txt", "-o", "out").stderr
-    assert len(stored("boxes")) == 11
+    done = run("convert", "labels.txt", "-o", "out")
     assert (
-        "10 without one"
-        in run("convert", "labels.txt", "-o", "out", "--collisions", "overwrite").stdout
+        "10 boxes with no slot (90.9%), kept in the box list; --size 640 would help" in done.stdout
+    )
+    assert (done.stderr, len(stored("boxes"))) == ("", 11)
+    assert manifest()["settings"]["collisions"] == "overwrite"
+    slots = convert("labels.txt", "out", collisions="keep").slots
+    assert (slots.moved, slots.moved_poorly, slots.lost, slots.boxes_per_grid) == (
+        8,
+        5,
+        2,
+        [3, 3, 3],
+    )
+    photo("a.jpg", (3328, 3328))
+    assert (
+        "--tile 832 would help"
+        in run("convert", "labels.txt", "-o", "out", "--coords", "image").stdout
     )
 
 
@@ -86,3 +109,34 @@ def test_format_version_1_still_opens(codec):
         labels[0][0, 0, 0], [0.5, 0.3125, 0.5, 0, np.log(0.5), 0, 1], atol=1e-6
     )
     assert np.array_equal(stored("label_1", folder)[0], labels[0])
+
+
+def test_a_dataset_opens_after_a_label_option_is_added(monkeypatch):
+    @dataclass(frozen=True)
+    class Later(LabelSettings):
+        smoothing: float = option(0.0, float, "X", "An option of some later release.")
+
+    monkeypatch.setattr("yolo_labelgen.targets.encoder.LabelSettings", Later)
+    dataset = Dataset(ROOT / "tests/data/format_1/raw", "train")
+    assert (dataset.encoder.settings.smoothing, len(dataset[0][1])) == (
+        0,
+        len(dataset.encoder.grids),
+    )
+
+
+STORED_BY_RELEASE = {"0.2.0": "fec858536696df71"}
+
+
+def test_stored_arrays_change_only_with_the_version():
+    """A rerun keeps shards of the same version. So if this fails, raise it, and add a row above."""
+    hasher = xxhash.xxh3_64()
+    for name, size in (("a.png", (641, 481)), ("b.png", (1500, 900)), ("c.png", (90, 50))):
+        Image.fromarray((np.indices((*size[::-1], 3)).sum(axis=0) ** 2 % 251).astype("u1")).save(
+            name
+        )
+    write("labels.txt", "a.png 0 500 300 99 77 1 501 300 90 70\nb.png 1 700 400 555 333\nc.png")
+    for options in ({}, {"targets": "best-anchor", "tile": 500, "collisions": "keep"}):
+        convert("labels.txt", "out", **options)
+        for name in ["images", "boxes", "classes", "fits", "source_sizes", *manifest()["labels"]]:
+            hasher.update(stored(name).tobytes())
+    assert hasher.hexdigest() == STORED_BY_RELEASE[__version__]

@@ -42,4 +42,19 @@ def test_convert_mentions_it_when_the_anchors_fit_badly():
     photo("a.jpg", (416, 416))
     write("labels.txt", "a.jpg 0 100 100 2 3")
     assert "yolo-labelgen anchors" in run("convert", "labels.txt", "-o", "out").stdout
-    assert "yolo-labelgen anchors" not in run("convert", SAMPLE, "-o", "out").stdout
+    assert "yolo-labelgen anchors" not in run("convert", SAMPLE, "-o", "other").stdout
+
+
+def test_small_objects_stay_on_the_finest_grid():
+    sizes = np.exp(np.random.default_rng(0).normal(2.3, 0.3, (2000, 2)))
+    anchors = np.array(fit_anchors(sizes, 9, 0, (32, 16, 8)))
+    assert (np.sqrt(anchors.prod(axis=1)) >= np.repeat([0, 31.9, 63.9], 3)).all()
+    assert measure_fit(sizes, anchors[:3]).mean_iou > 0.65
+
+
+def test_it_counts_the_boxes_that_would_have_no_slot():
+    photo("a.jpg", (416, 416))
+    write("labels.txt", "a.jpg" + "".join(f" 0 100 100 {20 + n} {20 + n * n}" for n in range(12)))
+    lost = run_json("anchors", "labels.txt", "-o", "anchors.txt")["fitted"]["no_slot"]
+    options = "--anchors", "anchors.txt", "--targets", "best-anchor"
+    assert run_json("convert", "labels.txt", "-o", "out", *options)["slots"]["lost"] == lost >= 3

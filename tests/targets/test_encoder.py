@@ -64,21 +64,21 @@ def test_worked_best_anchor_on_a_tall_canvas():
 
 
 def test_worked_collision_best_anchor():
-    labels = Encoder(2, targets="best-anchor").encode(*TWO_IN_ONE_SLOT)
+    labels = Encoder(2, targets="best-anchor", collisions="keep").encode(*TWO_IN_ONE_SLOT)
     near(labels[0][6, 6, 0, 4:], [1, 0, 1])
     near(labels[1][12, 12, 2], [0.5, 0.5, 0.709954, -0.173953, 1, 1, 0])
 
 
 def test_worked_collision_all_anchors():
-    encoder = Encoder(2)
+    encoder = Encoder(2, collisions="keep")
     labels = encoder.encode(*TWO_IN_ONE_SLOT)
     near(labels[0][6, 6, 0], [0.87, 0.25, 0.25, 0.033902, 0.105361, 1, 0])
     assert np.bincount(encoder.decode(labels)[1]).tolist() == [1, 8]
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_overwrite_loses_the_earlier_box_whole(scheme):
-    encoder = Encoder(2, targets=scheme, collisions="overwrite")
+def test_by_default_the_later_box_takes_the_whole_slot(scheme):
+    encoder = Encoder(2, targets=scheme)
     labels, alone = encoder.encode(*TWO_IN_ONE_SLOT), encoder.encode(TWO_IN_ONE_SLOT[0][1:], [1])
     for both, one in zip(labels, alone, strict=True):
         near(np.where(both == -1, one, both), one)
@@ -90,18 +90,18 @@ def test_worked_prediction(scheme, first):
     output = np.full((20, 15, 3, 7), -9.0)
     output[10, 4, 2] = 0, 0, 0, 0, 0, -9, 0
     output[10, 4, 2, first : first + 4] = 0.2, 0.3, 0.1, -0.12
-    boxes, scores, classes = encoder.decode_predictions([output])
+    boxes, scores, classes = encoder.decode_predictions([output], "all")
     best = scores.argmax()
     np.testing.assert_allclose(boxes[best], [145.59, 338.38, 276.29, 310.42], atol=0.01)
     assert (len(boxes), scores[best], classes[best]) == (900, 0.25, 1)
-    assert np.array_equal(encoder.decode_predictions([np.stack([output] * 2)])[0][1], boxes)
+    assert np.array_equal(encoder.decode_predictions([np.stack([output] * 2)], "all")[0][1], boxes)
 
 
 def test_wild_predictions_stay_finite():
     outputs = [
         np.full((side, side, 3, 6), value) for side, value in ((13, 1e4), (26, -1e4), (52, 0))
     ]
-    assert all(np.isfinite(part).all() for part in Encoder(1).decode_predictions(outputs))
+    assert all(np.isfinite(part).all() for part in Encoder(1).decode_predictions(outputs, "all"))
 
 
 def test_a_tie_goes_to_the_smaller_anchor():
@@ -150,7 +150,7 @@ def as_stored(scene):
 @pytest.mark.parametrize("scheme", SCHEMES)
 @given(scenes)
 def test_decoding_gives_back_the_boxes_in_the_slots_of_the_rule(scheme, scene):
-    encoder, (boxes, classes) = Encoder(3, targets=scheme), as_stored(scene)
+    encoder, (boxes, classes) = Encoder(3, targets=scheme, collisions="keep"), as_stored(scene)
     labels = encoder.encode([row[:4] for row in scene], classes)
     assert all(np.isfinite(label).all() for label in labels)
     slots = [(g.stride, *s) for g, where, _ in encoder.taken_slots(labels) for s in where.tolist()]
@@ -232,3 +232,18 @@ def test_bad_boxes_are_refused(boxes, classes, cause):
 def test_bad_settings_are_refused(options, cause):
     with pytest.raises(UsageError, match=cause):
         Encoder(**{"num_classes": 2} | options)
+
+
+def test_best_per_grid_equals_its_trainers_encoder():
+    encoder = Encoder(3, targets="best-per-grid")
+    for scene in json.loads((ROOT / "tests/data/best_per_grid.json").read_text()):
+        rows = np.array(scene["boxes"])
+        labels = encoder.encode(rows[:, 1:], rows[:, 0])
+        for label, slots in zip(labels, scene["best-per-grid"], strict=True):
+            expected = np.zeros_like(label)
+            for row, column, anchor, channels in slots:
+                expected[anchor, row, column] = channels
+            near(label, expected)
+        assert {tuple(box) for box in encoder.decode(labels)[0].round(2)} == set(
+            map(tuple, rows[:, 1:])
+        )

@@ -5,9 +5,14 @@ from typing import Any, TypeVar
 
 import click
 
-from ..settings import OPTIONS, Settings, format_size, option_flag
+from ..problems.wording import format_size, option_flag
+from ..settings.specs import OPTIONS, SPECS
 
 F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(readable=False)
+"""This only makes the shell complete paths. What is wrong with one is said when it is used."""
+
+_HEADINGS = {name: title for title, specs in SPECS.items() for s in specs for name in s.options()}
 _SHOWN_DEFAULTS: dict[str, Callable[[Any], str]] = {
     "size": format_size,
     "anchors": lambda anchors: "YOLOv3's",
@@ -15,33 +20,54 @@ _SHOWN_DEFAULTS: dict[str, Callable[[Any], str]] = {
 }
 
 
+def completing(words: list[str]) -> Callable[..., list[str]]:
+    return lambda context, parameter, typed: [word for word in words if word.startswith(typed)]
+
+
+def is_under(name: str, *headings: str) -> bool:
+    return name in headings or _HEADINGS.get(name) in headings
+
+
 def settings_options(*wanted: str) -> Callable[[F], F]:
-    """Add these options, or groups of them. Values stay text, and `None` where not given."""
+    """Add these options, or all under these headings. Values stay text until a spec reads them."""
 
     def decorate(function: F) -> F:
         for name, option in reversed(OPTIONS.items()):
-            if name in wanted or option.group in wanted:
-                default, help = getattr(Settings, name), option.help
-                if default is not None and default is not False:
-                    help += f" [default: {_SHOWN_DEFAULTS.get(name, str)(default)}]"
-                kind: Any = {"metavar": option.metavar} if option.metavar else {"is_flag": True}
-                add_option = click.option(option_flag(name), default=None, help=help, **kind)
-                function = add_option(function)
+            if is_under(name, *wanted):
+                help, more = option.help, dict[str, Any](multiple=option.repeatable)
+                if option.default not in (None, ()) and option.default is not False:
+                    help += f" [default: {_SHOWN_DEFAULTS.get(name, str)(option.default)}]"
+                more |= {"metavar": option.metavar} if option.metavar else {"is_flag": True}
+                if option.is_path:
+                    more["type"] = PATH
+                elif "|" in option.metavar and option.metavar == option.metavar.lower():
+                    more["shell_complete"] = completing(option.metavar.split("|"))
+                function = click.option(option_flag(name), default=None, help=help, **more)(
+                    function
+                )
         return function
 
     return decorate
 
 
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were typed."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
 class Command(click.Command):
-    """Lists its options under the headings of their groups."""
+    """Lists its own and the common options first, and the others under their headings."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
-        grouped = len(self.params) > 10
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                option = OPTIONS.get(parameter.name or "") if grouped else None
-                title = option.group.title() if option else "Options"
+                name = parameter.name or ""
+                is_rare = name in OPTIONS and len(self.params) > 10
+                is_rare = is_rare and (self.name == "show" or not OPTIONS[name].common)
+                title = f"More options: {_HEADINGS[name]}" if is_rare else "Options"
+                if is_rare and self.name == "show":
+                    title = "For a SOURCE that is not converted yet"
                 sections.setdefault(title, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .. import __version__
-from ..problems import DatasetError, LabelgenError, UsageError, plural
-from ..settings import Settings, format_anchors
-from .declare import Command, settings_options
-from .terminal import Terminal
+from ..problems.errors import DataError, DatasetError, LabelgenError, UsageError
+from ..problems.kinds import FAILING, SEVERITIES
+from ..problems.wording import plural
+from ..settings.specs import OPTIONS, SPECS, RunOptions
+from .declare import PATH, Command, completing, given, settings_options
+from .terminal import Terminal, guarded_streams
 
-_CONVERT_GROUPS = ("source", "canvas", "labels", "output", "run")
+if TYPE_CHECKING:
+    from ..settings.job import Job
+
+_sources = click.argument("sources", metavar="SOURCE...", nargs=-1, type=PATH)
+_config = click.option("--config", metavar="F.toml", type=PATH, help="Read options from a file.")
+_KINDS = [kind for kind, severity in SEVERITIES.items() if severity not in FAILING]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -24,17 +33,9 @@ def cli() -> None:
     """Turn detection annotations into sharded HDF5 files of resized images and YOLOv3 labels.
 
     \b
-      yolo-labelgen convert labels.txt -o out
-      yolo-labelgen show out --index 0 --save look.png
+      yolo-labelgen convert my-dataset -o out
+      yolo-labelgen show out --html page.html
     """
-
-
-def _terminal(as_json: bool, options: dict[str, Any]) -> Terminal:
-    if options.get("scheduler"):
-        import logging
-
-        logging.disable()  # Dask logs tracebacks for failures that we report in a line
-    return Terminal(as_json, options["quiet"])
 
 
 def command(function: Callable[..., None]) -> click.Command:
@@ -42,130 +43,156 @@ def command(function: Callable[..., None]) -> click.Command:
     return cli.command(cls=Command)(as_json(function))
 
 
+@contextmanager
+def _running(
+    name: str, sources: Sequence[str], as_json: bool, typed: dict[str, Any]
+) -> Iterator[tuple[Job, Terminal]]:
+    """Make a command's job. If its source stops it, say so with the commands that go on."""
+    from ..settings.job import make_job
+    from .next_steps import next_steps
+
+    typed = given(typed)
+    options = {option: value for option, value in typed.items() if option in OPTIONS}
+    job = make_job(sources, options, typed.get("output"), typed.get("config"))
+    if job.run.scheduler:
+        import logging
+
+        logging.disable()  # Dask logs tracebacks for failures that we report in a line.
+    terminal = Terminal(as_json, job.run.quiet)
+    try:
+        yield job, terminal
+    except DataError as error:
+        sys.exit(terminal.fail(error, None, list(next_steps(error.problems, name, sources, typed))))
+
+
 @command
-@click.argument("source")
-@click.option("-o", "--output", metavar="DIR", required=True, help="The dataset's folder.")
-@settings_options(*_CONVERT_GROUPS)
-def convert(source: str, output: str, as_json: bool, **options: Any) -> None:
+@_sources
+@click.option("-o", "--output", metavar="DIR", type=PATH, help="The dataset's folder.")
+@_config
+@settings_options(*SPECS)
+def convert(sources: tuple[str, ...], as_json: bool, **typed: Any) -> None:
     """Convert annotations and images into shards and a manifest.
 
-    SOURCE is a line file, a keras file, YOLO labels, COCO JSON, VOC XML, or a dataset's folder.
+    A SOURCE is a dataset's folder, a zip of one, or an annotation file. Several make one dataset.
     A second run does only the work that changed.
 
     \b
-      yolo-labelgen convert labels.txt -o out --classes cat,dog
-      yolo-labelgen convert VOC2007 -o out --targets best-anchor --size 608
+      yolo-labelgen convert roboflow.zip -o out
+      yolo-labelgen convert VOC2007 more.json -o out --split train=0.9,val=0.1
     """
-    from ..pipeline.conversion import convert
-    from .summaries import describe_conversion
+    with _running("convert", sources, as_json, typed) as (job, terminal):
+        from ..pipeline.conversion import run_conversion
+        from .summaries import describe_conversion
 
-    terminal = _terminal(as_json, options)
-    result = convert(source, output, progress=terminal.progress, **options)
-    terminal.result(vars(result), describe_conversion(result, output))
+        result = run_conversion(job, terminal.progress)
+        terminal.result(vars(result), describe_conversion(result, job.output or ""))
 
 
 @command
-@click.argument("folder", metavar="DIR")
-@click.option("--split", metavar="NAME", help="Look at this split alone.")
-@click.option("--index", type=int, metavar="I", help="One sample's boxes and taken slots.")
-@click.option("--save", metavar="F.png", help="Draw that sample, or a contact sheet of several.")
-@click.option("--plot", metavar="F.png", help="Plot the boxes' statistics (needs matplotlib).")
-def show(
-    folder: str,
-    split: str | None,
-    index: int | None,
-    save: str | None,
-    plot: str | None,
-    as_json: bool,
-) -> None:
-    """Summarise a dataset, list a sample, or draw pictures.
+@click.argument("sources", metavar="DIR|SOURCE", nargs=-1, type=PATH)
+@click.option("--html", metavar="F.html", type=PATH, help="Make a page to browse, in one file.")
+@click.option("--save", metavar="F.png", type=PATH, help="Draw the samples, or the one of --index.")
+@click.option("--crops", is_flag=True, help="With --save, draw each box's crop, by class.")
+@click.option("--plot", metavar="F.png", type=PATH, help="Plot statistics (needs matplotlib).")
+@click.option("--class", "class_names", metavar="NAME", multiple=True, help="Select this class.")
+@click.option("--name", "globs", metavar="GLOB", multiple=True, help="Select images by path.")
+@click.option(
+    "--problem", "kinds", metavar="KIND", multiple=True, shell_complete=completing(_KINDS),
+    help="Select by a problem, such as clipped, doubled-box, odd-size or no-slot.",
+)  # fmt: skip
+@click.option("--smaller-than", type=float, metavar="PX", help="Select boxes with a shorter side.")
+@click.option("--split", "split_name", metavar="NAME", help="Look at this split alone.")
+@click.option(
+    "--page", type=click.IntRange(1), metavar="N", help="Show this page of a long result."
+)
+@click.option("--index", type=int, metavar="I", help="List one sample's boxes and slots.")
+@_config
+@settings_options("source", "classes", "canvas")
+def show(sources: tuple[str, ...], as_json: bool, **typed: Any) -> None:
+    """Summarise a dataset, find samples in it, or draw them.
+
+    DIR is a dataset's folder, or one shard. With --save, a SOURCE is drawn before it is converted,
+    under each reading that it may have.
 
     \b
-      yolo-labelgen show out
-      yolo-labelgen show out --split val --index 0 --save look.png
+      yolo-labelgen show out --html page.html
+      yolo-labelgen show out --problem odd-size --crops --save odd.png
+      yolo-labelgen show labels.txt --save readings.png
     """
-    from ..store.manifest import find_folder, load_manifest
-    from .summaries import describe_dataset
+    from .views import Request, is_source, show_dataset, show_source
 
-    if index is None:
-        fields, lines = describe_dataset(load_manifest(find_folder(folder)), split)
-    if index is not None or save or plot:
-        from ..store.samples import Samples
-        from .views import describe_sample, save_views
-
-        samples = Samples(folder, split)
-        if index is not None:
-            fields, lines = describe_sample(samples, index)
-        saved = save_views(samples, split, index, save, plot)
-        fields, lines = fields | {"saved": saved}, lines + [f"Saved {file}" for file in saved]
-    Terminal(as_json).result(fields, lines)
+    request = Request(**{name: typed.pop(name) for name in vars(Request())})
+    if is_source(sources, request, given(typed)):
+        with _running("show", sources, as_json, typed | {"save": request.save}) as (_, terminal):
+            terminal.result(*show_source(sources, request, given(typed)))
+    else:
+        Terminal(as_json).result(*show_dataset(sources[0], request))
 
 
 @command
-@click.argument("source")
+@_sources
 @click.option("-o", "--output", metavar="DIR", help="Ignored, so that a convert line works.")
-@settings_options(*_CONVERT_GROUPS)
-def check(source: str, output: str | None, as_json: bool, **options: Any) -> None:
-    """Report every problem that convert would meet; write nothing.
+@_config
+@settings_options(*SPECS)
+def check(sources: tuple[str, ...], as_json: bool, **typed: Any) -> None:
+    """Report every problem that convert would meet, and write nothing.
 
-    It also lists unused classes, boxes under 2 canvas pixels, and identical images.
+    It also lists doubled, odd and tiny boxes, unused classes, and identical images.
 
     \b
       yolo-labelgen check data.yaml --strict
     """
-    from ..pipeline.inspection import check
-    from .summaries import describe_check
+    with _running("check", sources, as_json, typed) as (job, terminal):
+        from ..pipeline.inspection import check
+        from .summaries import describe_check
 
-    terminal = _terminal(as_json, options)
-    outcome = check(source, Settings.parse(**options), terminal.progress)
-    terminal.result(vars(outcome), describe_check(outcome))
+        outcome = check(job, terminal.progress)
+        terminal.result(vars(outcome), describe_check(outcome))
 
 
 @command
-@click.argument("source")
-@click.option("-k", "count", type=click.IntRange(1, 64), default=9, help="How many. [default: 9]")
-@click.option("-o", "--output", metavar="FILE", help="Write them to a file for --anchors.")
-@settings_options("source", "canvas", "seed", "run")
-def anchors(source: str, count: int, output: str | None, as_json: bool, **options: Any) -> None:
+@_sources
+@click.option("-k", "--count", type=click.IntRange(1, 64), help="How many anchors. [default: 9]")
+@click.option(
+    "-o", "--output", metavar="FILE", type=PATH, help="Write them to a file for --anchors."
+)
+@_config
+@settings_options(
+    "source", "classes", "canvas", "strides", "seed", "on_error", "strict", "workers", "scheduler",
+    "quiet",
+)  # fmt: skip
+def anchors(sources: tuple[str, ...], as_json: bool, **typed: Any) -> None:
     """Fit anchors to the boxes as they lie on the canvas.
 
     \b
       yolo-labelgen anchors labels.txt -o anchors.txt
       yolo-labelgen convert labels.txt -o out --anchors anchors.txt
     """
-    from ..pipeline.inspection import anchors_for
-    from .summaries import describe_anchors
+    with _running("anchors", sources, as_json, typed) as (job, terminal):
+        from ..pipeline.inspection import anchors_for
+        from .summaries import describe_anchors
 
-    terminal = _terminal(as_json, options)
-    if output and os.path.exists(output) and os.path.getsize(output):
-        try:
-            Settings.parse(anchors=output)
-        except LabelgenError:  # it may be the source, typed in the wrong place
-            raise UsageError(f"-o {output} exists, and holds something else than anchors") from None
-    result = anchors_for(source, count, Settings.parse(**options), terminal.progress)
-    if output:
-        with open(output, "w", encoding="ascii") as file:
-            file.write(format_anchors(result.anchors) + "\n")
-    terminal.result(*describe_anchors(result, output))
+        result = anchors_for(job, typed["count"] or 9, typed["output"], terminal.progress)
+        terminal.result(*describe_anchors(result, typed["output"]))
 
 
 @command
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="DIR", type=PATH)
 @settings_options("workers", "quiet")
-def verify(folder: str, as_json: bool, **options: Any) -> None:
+def verify(folder: str, as_json: bool, **typed: Any) -> None:
     """Check sizes, checksums, shapes, counts, and labels against boxes.
 
     \b
       yolo-labelgen verify out
     """
-    from ..pipeline.engine import usable_cores
+    from ..manifest import advice_for, find_folder, load_manifest
     from ..review.verify import verify
-    from ..store.manifest import advice_for, find_folder, load_manifest
+    from ..workers.threads import usable_cores
 
-    terminal, path = _terminal(as_json, options), find_folder(folder)
-    threads, manifest = Settings.parse(**options).workers or usable_cores(), load_manifest(path)
+    options, path = RunOptions.parse(typed), find_folder(folder)
+    terminal, manifest = Terminal(as_json, options.quiet), load_manifest(path)
     with terminal.progress("Verifying", manifest.images) as advance:
-        damage = verify(path, manifest, threads, advance)
+        damage = verify(path, manifest, options.workers or usable_cores(), advance)
     fields = {"images": manifest.images, "boxes": manifest.boxes, "shards": len(manifest.shards)}
     if damage:
         for file, message in damage:
@@ -178,22 +205,31 @@ def verify(folder: str, as_json: bool, **options: Any) -> None:
 
 def main() -> None:
     """Run a command, and turn whatever a user can cause into a message and an exit code."""
-    # Nothing here multiplies matrices, and idle BLAS threads would spin on every core.
+    # Nothing here multiplies large matrices, and idle BLAS threads would spin on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    terminal = Terminal("--json" in sys.argv[1:])
+    # Nor does it make many cycles, and collecting would walk a million paths again and again.
+    gc.set_threshold(200_000, 50, 100)
+    with guarded_streams():
+        code = _run(Terminal("--json" in sys.argv[1:]))
+    gc.freeze()  # This spares a last collection at exit.
+    sys.exit(code)
+
+
+def _run(terminal: Terminal) -> int:
     try:
         code = cli.main(prog_name="yolo-labelgen", standalone_mode=False, windows_expand_args=False)
+        return int(code or 0)
     except click.ClickException as error:
         if terminal.as_json:
             terminal.fail(UsageError(error.format_message()))
         else:
-            error.show()
-        code = error.exit_code
+            with suppress(OSError):
+                error.show()
+        return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         terminal.fail(LabelgenError("interrupted"))
-        code = 130
+        return 130
     except MemoryError:
-        code = terminal.fail(LabelgenError("out of memory: try fewer --workers"))
+        return terminal.fail(LabelgenError("out of memory: try fewer --workers"))
     except (LabelgenError, OSError) as error:
-        code = terminal.fail(error)
-    sys.exit(code)
+        return terminal.fail(error)

@@ -1,121 +1,135 @@
-"""An image file's bytes to RGBX pixels, as stored, shrunk by powers of two.
+"""Turns an image file's bytes into RGBX pixels, as stored, and shrunk by powers of two.
 
 Linear resizing is only sound below 2x, so whole halvings come first: inside the JPEG decoder
-where it can, else by averaging boxes. The fourth channel is unused; OpenCV's exact resize runs
-twice as fast on four channels as on three.
+where it can, and otherwise by averaging boxes. The fourth channel is unused, but OpenCV's exact
+resize runs twice as fast on four channels as on three.
 """
 
-import io
-import re
-from functools import partial
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import simplejpeg
-from PIL import Image
+from numpy.typing import NDArray
 
 from ..geometry import Pixels
-from .header import JPEG_START, BadImage, Header, jpeg_segments, open_image, orientation
+from ..settings.specs import CanvasSettings
+from .header import JPEG_START, PNG_START, BadImage, Header, open_image, orientation
+from .jpeg import decode_jpeg
 
-_LOST_DATA = re.compile(r"[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
-_JPEG_END = b"\xff\xd9"
-_METADATA = {0xFE, *range(0xE1, 0xEE), 0xEF}  # not APP0 or APP14, which name the colour space
-_SIXTEEN_BIT = re.compile(r";16[BLN]")
-_TURN = Image.Transpose
-_UNDO = {
-    2: _TURN.FLIP_LEFT_RIGHT, 3: _TURN.ROTATE_180, 4: _TURN.FLIP_TOP_BOTTOM, 5: _TURN.TRANSPOSE,
-    6: _TURN.ROTATE_90, 7: _TURN.TRANSVERSE, 8: _TURN.ROTATE_270,
-}  # fmt: skip
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_NARROW = 4096  # A range of 16-bit values below this leaves under 16 greys of 256.
+_BITS_PER_SAMPLE = 258
+_UNDO = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_UNDO |= {6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
 
 
 class Shrunk(NamedTuple):
-    pixels: Pixels  # (H, W, 4); the last row and column may stand for less than the others
-    factors: tuple[int, int]  # stored pixels to one of these, in x and in y
+    pixels: Pixels  # (H, W, 4). The last row and column may stand for less than the others.
+    factors: tuple[int, int]  # So many stored pixels make one of these, in x and in y.
+    warning: str = ""
 
 
-def decode(data: bytes, header: Header, target: tuple[int, int], pad: int) -> Shrunk:
-    """Pixels that are less than twice `target` a side. Transparency is laid over grey `pad`."""
-    factors = _halvings(header.width, target[0]), _halvings(header.height, target[1])
-    pixels, done = None, min(*factors, 8)
-    if data.startswith(JPEG_START):
-        pixels = _decode_jpeg(data, header, done)
-    if pixels is None:
-        with open_image(io.BytesIO(data)) as image:
-            return Shrunk(_reduce(_plain_colours(image, pad), factors), factors)
-    if factors != (done, done):
-        pixels = _reduce(Image.fromarray(pixels), (factors[0] // done, factors[1] // done))
-    return Shrunk(pixels, factors)
+def halvings(size: tuple[int, int], target: tuple[int, int]) -> tuple[int, int]:
+    """Return the powers of two that bring each side below twice its target."""
+    x, y = (1 << max((a // b).bit_length() - 1, 0) for a, b in zip(size, target, strict=True))
+    return x, y
 
 
-def _halvings(side: int, target: int) -> int:
-    return 1 << max((side // target).bit_length() - 1, 0)
+def decode(data: bytes, header: Header, factors: tuple[int, int], canvas: CanvasSettings) -> Shrunk:
+    done = min(*factors, 8)
+    if data.startswith(JPEG_START) and (jpeg := decode_jpeg(data, header, done)):
+        rest = factors[0] // done, factors[1] // done
+        return Shrunk(shrink(jpeg.pixels, rest), factors, jpeg.warning)
+    with open_image(data) as image:
+        return Shrunk(_rgbx(plain_colours(image, canvas, data), factors), factors)
 
 
-def _reduce(image: Image.Image, factors: tuple[int, int]) -> Pixels:
+def shrink(pixels: Pixels, factors: tuple[int, int]) -> Pixels:
+    if factors == (1, 1):
+        return pixels
+    import PIL.Image
+
+    rows = np.ascontiguousarray(pixels).data
+    return _rgbx(PIL.Image.frombuffer("RGBX", pixels.shape[1::-1], rows), factors)  # type: ignore[arg-type,unused-ignore]
+
+
+def from_array(array: NDArray[Any], canvas: CanvasSettings) -> Pixels:
+    """Return the RGBX pixels that a PNG file of this array would decode to."""
+    import PIL.Image
+
+    return _rgbx(plain_colours(PIL.Image.fromarray(array), canvas), (1, 1))
+
+
+def _rgbx(image: Image, factors: tuple[int, int]) -> Pixels:
     if factors != (1, 1):
         image = image.reduce(factors)
-    image = image if image.mode in ("RGB", "RGBA") else image.convert("RGB")
-    data = image.tobytes("raw", "RGBX" if image.mode == "RGB" else "RGBA")
+    data = (image.convert("RGB") if image.mode == "L" else image).tobytes("raw", "RGBX")
     return np.frombuffer(data, np.uint8).reshape(image.height, image.width, 4)
 
 
-def _decode_jpeg(data: bytes, header: Header, factor: int) -> Pixels | None:
-    """`None` for a whole JPEG that only Pillow reads well. Pillow would also accept a cut one."""
-    width, height = -(-header.width // factor), -(-header.height // factor)
-    least = {"min_width": width, "min_height": height} if factor > 1 else {}
-    decode_jpeg = partial(simplejpeg.decode_jpeg, colorspace="RGBX", **least)
-    try:
-        pixels: Pixels = decode_jpeg(data)
-    except ValueError:
-        # The decoder stops at its first complaint. Clear the harmless ones to hear of the others.
-        segments = list(jpeg_segments(data))
-        parts = [data[start:end] for marker, start, end in segments if marker not in _METADATA]
-        data = b"".join([data[:2], *parts, data[segments[-1][2] if segments else 2 :]])
-        try:
-            pixels = decode_jpeg(data)
-        except ValueError as error:
-            if _LOST_DATA.search(str(error)):
-                raise BadImage(f"is truncated or damaged ({error})") from None
-            if "extraneous bytes" not in str(error) or _JPEG_END not in data:
-                return None
-            try:
-                pixels = decode_jpeg(data, strict=False)
-            except ValueError:
-                return None
-    inked = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
-    return pixels if pixels.shape[:2] == (height, width) and not inked else None
+def plain_colours(image: Image, canvas: CanvasSettings, data: bytes = b"") -> Image:
+    """Return the first frame as stored, in 8-bit RGB or grey, with the pad behind transparency."""
+    import PIL.Image
 
-
-def _plain_colours(image: Image.Image, pad: int) -> Image.Image:
-    """The first frame as stored, in 8-bit opaque RGB or grey."""
-    packing = str(image.tile[0].args) if getattr(image, "tile", None) else ""  # type: ignore[attr-defined]
-    turned = orientation(image) if image.format == "TIFF" else 1  # Pillow turns these as it loads
+    bits, pad = _bit_depth(image, data), canvas.pad
+    turned = orientation(image) if image.format == "TIFF" else 1  # Pillow turns these as it loads.
     image.load()
     clear = image.info.get("transparency")
-    if image.mode == "F":
-        raise BadImage("holds floating-point values, which have no set range")
-    if image.mode.startswith("I"):
+    if image.mode == "F" or image.mode.startswith("I"):
         values = np.asarray(image)
-        _check_range(int(values.min()), int(values.max()))
-        grey = ((values.astype(np.uint32) + 128) // 257).astype(np.uint8)
-        image = Image.fromarray(grey if clear is None else np.where(values == clear, pad, grey))
-    elif _SIXTEEN_BIT.search(packing):  # Pillow has kept the high bytes
-        _check_range(0, int(np.asarray(image)[..., :3].max()) << 8)
+        grey = _to_eight_bits(values, canvas.levels)
+        image = PIL.Image.fromarray(grey if clear is None else np.where(values == clear, pad, grey))
+    elif bits == 16 and canvas.levels:
+        image = PIL.Image.fromarray(_to_eight_bits(_deep_colours(data), canvas.levels))
+    elif bits == 16:  # Pillow has kept only the high bytes.
+        _check_range(np.asarray(image)[..., :3].astype(np.uint16) << 8)
         if clear is not None:
             image.info["transparency"] = tuple(value >> 8 for value in clear)
-    elif clear is not None and packing in ("L;2", "L;4"):  # Pillow scales the pixels but not this
-        image.info["transparency"] = clear * 255 // (2 ** int(packing[-1]) - 1)
+    elif clear is not None and image.mode == "L" and bits < 8:  # Pillow scales all but this.
+        image.info["transparency"] = clear * 255 // (2**bits - 1)
 
     if image.has_transparency_data:
-        picture, image = image.convert("RGBA"), Image.new("RGB", image.size, (pad, pad, pad))
+        picture, image = image.convert("RGBA"), PIL.Image.new("RGB", image.size, (pad, pad, pad))
         image.paste(picture, mask=picture)
     elif image.mode not in ("RGB", "L"):
         image = image.convert("RGB")
-    return image.transpose(_UNDO[turned]) if turned > 1 else image
+    return image.transpose(PIL.Image.Transpose[_UNDO[turned]]) if turned > 1 else image
 
 
-def _check_range(low: int, high: int) -> None:
-    if low < 0 or high > 65535:
-        raise BadImage("holds values beyond 16 bits, which have no set range")
-    if high < 4096:
-        raise BadImage("is 16-bit with all values under 4096, and would come out black")
+def _bit_depth(image: Image, data: bytes) -> int:
+    if data.startswith(PNG_START):
+        return data[24]
+    return int(np.max(getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, 8)))
+
+
+def _deep_colours(data: bytes) -> NDArray[Any]:
+    """Decode 16-bit colour in full, which OpenCV can and Pillow cannot."""
+    import cv2
+
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))[..., ::-1]
+
+
+def _to_eight_bits(values: NDArray[Any], levels: tuple[float, float] | None) -> Pixels:
+    if levels is None:
+        _check_range(values)
+        return ((values.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    (low, high), values = levels, np.nan_to_num(values.astype(np.float32))
+    if values.max() < low or values.min() > high:
+        found = f"has values from {values.min():g} to {values.max():g}"
+        raise BadImage(f"{found}, which all lie outside --levels {low:g},{high:g}")
+    scaled: Pixels = np.rint((values - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+    return scaled
+
+
+def _check_range(values: NDArray[Any]) -> None:
+    """Refuse values that the full 16-bit range would turn into a nearly flat picture."""
+    low, high = np.nanpercentile(values.ravel()[:: values.size // 100_000 + 1], [0.1, 99.9])
+    advice = f"give the values of black and white, such as --levels {low:.5g},{high:.5g}"
+    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
+        raise BadImage(f"has values with no set range: {advice}")
+    if values.max() < _NARROW or 0 < high - low < _NARROW:
+        raise BadImage(f"has 16-bit values in a range under 4096, and would be flat: {advice}")

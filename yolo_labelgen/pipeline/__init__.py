@@ -1,1 +1,1 @@
-"""annotations -> survey -> checked samples -> shard plans -> shards -> manifest"""
+"""The runs themselves: `convert`, which plans, packs and commits, and those that write nothing."""

@@ -1,31 +1,36 @@
-"""`convert`: check the source, pack the shards that are not there yet, and commit."""
+"""`convert`: prepare the samples, pack the shards that are not there yet, and commit."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..problems import DatasetError, Severity, UsageError, format_bytes, plural
-from ..settings import Settings
-from ..store.folder import OutputFolder, hold_folder
-from ..store.manifest import NAME, Manifest, ShardEntry, find_folder
+import numpy as np
+
+from ..checks.scan import cache_of
+from ..manifest import NAME, Manifest, ShardEntry, find_folder
+from ..problems.errors import DatasetError, UsageError
+from ..problems.kinds import Severity
+from ..problems.wording import format_bytes, plural
+from ..settings.job import Job, Sources, make_job
+from ..settings.specs import check_grids
+from ..store.disk import free_bytes
+from ..store.folder import CACHE, ORIGINS, SCRATCH, OutputFolder, hold_folder
 from ..store.shard_reader import open_shard
 from ..targets.encoder import Encoder
-from .checked import Checked, check_source, start_engine
-from .cluster import unseen
-from .engine import Engine, Progress, no_progress
-from .outcome import Outcome, conclude, flag_reports
-from .pack import ImageChanged, Order, Packed, pack
-from .plan import ShardPlan, job_for, plan_shards
-from .survey import Survey, new_cache, read_cache, survey
+from ..workers.engine import Engine, Progress, no_progress, start_engine
+from .pack import ImageChanged, PackResult, PackTask, flush_result, pack
+from .plan import ShardPlan, encoder_of, plan_shards, task_for
+from .prepare import Prepared, prepare, read_sources, scan_sources, scratch_space
+from .provenance import record_origins
+from .replacing import refuse_replacing
+from .summary import Outcome, after_decoding, summarise
 
-_BULKY_BYTES = 10**9
-_JPEG_AT_BEST = 1 / 30  # of raw pixels; photos at quality 95 take about an eighth
+_JPEG_AT_BEST = 1 / 30  # This is a share of raw pixels. Photos at quality 95 take about an eighth.
 
 
 @dataclass
@@ -33,7 +38,7 @@ class Conversion(Outcome):
     """What `convert` did. `problems` iterates over its repairs, warnings and skipped errors."""
 
     manifest: Path
-    changed: bool  # false if the dataset was already there, and the manifest is untouched
+    changed: bool  # It is false if the dataset was already there, and the manifest is untouched.
     shards: int
     shards_written: int
     images_decoded: int
@@ -42,122 +47,131 @@ class Conversion(Outcome):
 
 
 def convert(
-    source: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    source: Sources = None,
+    output: str | os.PathLike[str] | None = None,
     *,
+    config: str | os.PathLike[str] | None = None,
     progress: Progress = no_progress,
     **options: Any,
 ) -> Conversion:
-    """Convert the annotations at `source` into a dataset in the folder `output`.
+    """Convert the annotations of one source, or of a list of them, into the folder `output`.
 
-    `options` are the command's, by the same names: `size=608`, `on_error="skip"`. Nothing is
-    printed. Raises `UsageError` for a wrong option, `DataError` for a source with errors,
-    `DatasetError` for an unusable folder, and `OSError` for a failing disk.
+    `options` are the command's, by the same names: `size=608`, `on_error="skip"`. `config` is a
+    recipe file, which may hold the sources and the output too. Nothing is printed. This raises
+    `UsageError` for a wrong option, `DataError` for a source with errors, `DatasetError` for an
+    unusable folder, and `OSError` for a failing disk.
     """
-    began, settings = time.perf_counter(), Settings.parse(**options)
-    settings.check_grids()
-    if not os.fspath(output):
-        raise UsageError("-o is empty: give the dataset's folder")
+    return run_conversion(make_job(source, options, output, config), progress)
+
+
+def run_conversion(job: Job, progress: Progress) -> Conversion:
+    began = time.perf_counter()
+    check_grids(job.canvas.size, job.labels)
+    if not job.output:
+        raise UsageError("-o (--output) is missing: give the dataset's folder")
     with (
-        hold_folder(find_folder(output).absolute()) as folder,
-        start_engine(settings, progress, [str(folder.path)]) as engine,
+        hold_folder(find_folder(job.output).absolute()) as folder,
+        start_engine(job.run.workers, job.run.scheduler, progress, [str(folder.path)]) as engine,
+        scratch_space(folder.path / SCRATCH) as scratch,
     ):
-        checked = check_source(source, settings, lambda files: _survey(files, engine, folder))
-        encoder = Encoder.from_record(len(checked.class_names), settings.recorded())
-        plans = plan_shards(checked, encoder)
-        packed, written = _pack_missing(checked, plans, folder, engine)
-        reports = [shard.report for shard in packed]
-        flag_reports(checked, plans, reports, engine)
-        outcome = conclude(checked, encoder, plans, reports)
-        manifest = _manifest(checked, encoder, outcome, plans, packed)
+        sources = read_sources(job, scratch, engine.workers)
+        scan = scan_sources(sources, engine, folder.read(CACHE))
+        folder.write(CACHE, cache_of(scan.info))
+        prepared = prepare(job, sources, scan)
+        refuse_replacing(prepared, folder)
+        encoder = encoder_of(prepared)
+        plans = plan_shards(prepared, encoder)
+        results, written = _pack_missing(prepared, plans, folder, engine)
+        reports = [result.report for result in results]
+        prepared = after_decoding(prepared, plans, reports, engine)
+        outcome = summarise(prepared, encoder, plans, reports)
+        manifest = _manifest(prepared, encoder, outcome, plans, results)
+        stored = np.concatenate([plan.kept(r) for plan, r in zip(plans, reports, strict=True)])
+        origins = record_origins(prepared, stored).to_bytes(manifest)
         changed = folder.commit(manifest)
+        folder.write(ORIGINS, origins)
     return Conversion(
         **vars(outcome),
         manifest=folder.path / NAME,
         changed=changed,
         shards=len(manifest.shards),
         shards_written=written,
-        images_decoded=sum(shard.decoded for shard in packed),
+        images_decoded=sum(result.decoded for result in results),
         bytes=sum(shard.bytes for shard in manifest.shards),
         seconds=time.perf_counter() - began,
     )
 
 
-def _survey(files: Sequence[str], engine: Engine, folder: OutputFolder) -> Survey:
-    cache = read_cache(folder.cache)
-    found = survey(files, engine, cache)
-    if data := new_cache(found.records, cache):
-        folder.write(folder.cache.name, data)
-    return found
-
-
 def _pack_missing(
-    checked: Checked, plans: list[ShardPlan], folder: OutputFolder, engine: Engine
-) -> tuple[list[Packed], int]:
-    """Each plan's shard, under its final name, and how many of them had to be written."""
-    packed, written = {}, []
+    prepared: Prepared, plans: list[ShardPlan], folder: OutputFolder, engine: Engine
+) -> tuple[list[PackResult], int]:
+    """Return each plan's shard under its final name, and how many of them had to be written."""
+    results, written = {}, 0
     for plan in plans:
-        if entry := folder.published(plan.name):
+        if entry := folder.untouched(plan.name):
             with suppress(DatasetError), open_shard(folder.path / plan.name) as shard:
-                packed[plan.name] = Packed(shard.report(), folder.path / plan.name, entry.checksum)
-    missing = [plan for plan in plans if plan.name not in packed]
-    _check_room(checked.settings, plans, missing, folder)
+                results[plan.name] = PackResult(
+                    shard.report(), folder.path / plan.name, entry.checksum
+                )
+    missing = [plan for plan in plans if plan.name not in results]
+    _check_room(prepared, plans, missing, folder)
 
-    def order(plan: ShardPlan) -> Order:
-        versions = [folder.path / name for name in folder.versions(plan.name)]
-        return Order(job_for(checked, plan), folder.path / plan.name, versions, engine.remote)
+    def task(plan: ShardPlan) -> PackTask:
+        versions = tuple(folder.path / name for name in folder.versions(plan.name))
+        return task_for(prepared, plan)._replace(target=folder.path / plan.name, versions=versions)
 
-    def finished(number: int, shard: Packed) -> None:
-        target = folder.path / missing[number].name
-        if shard.file and shard.file != target:
-            if engine.remote and not folder.shows(shard.file):
-                raise unseen(str(folder.path))
-            folder.adopt(shard.file, target.name)
-            written.append(target)
-        packed[target.name] = shard._replace(file=shard.file and target)
-
-    errors = sum(checked.table.findings.counts(Severity.ERROR).values())
+    errors = sum(prepared.table.findings.counts(Severity.ERROR).values())
     stage = f"Packing ({plural(errors, 'error')} so far)" if errors else "Packing"
+    sizes = [len(plan.rows) for plan in missing]
+    packing = engine.run(stage, pack, map(task, missing), sizes, flush_result)
     try:
-        sizes = [len(plan.rows) for plan in missing]
-        meanwhile = (lambda: None) if engine.remote else folder.flush_partials
-        engine.run(stage, pack, map(order, missing), sizes, finished, meanwhile)
+        with closing(packing):
+            for number, result in packing:
+                target = folder.path / missing[number].name
+                if result.file and result.file != target:
+                    engine.expect_same_view(str(result.file), workers_see_it=True)
+                    folder.adopt(result.file, target.name)
+                    written += 1
+                results[target.name] = result._replace(file=result.file and target)
     except ImageChanged:
-        folder.cache.unlink(missing_ok=True)  # it may have vouched for a file that did change
+        (folder.path / CACHE).unlink(missing_ok=True)  # It may have vouched for the changed file.
         raise
-    return [packed[plan.name] for plan in plans], len(written)
+    return [results[plan.name] for plan in plans], written
 
 
 def _check_room(
-    settings: Settings, plans: list[ShardPlan], missing: list[ShardPlan], folder: OutputFolder
+    prepared: Prepared, plans: list[ShardPlan], missing: list[ShardPlan], folder: OutputFolder
 ) -> None:
-    images = sum(len(plan.rows) for plan in missing if plan.name not in folder.versions(plan.name))
-    raw = settings.image_codec == "raw"
-    needed = images * settings.size[0] * settings.size[1] * 3 * (1 if raw else _JPEG_AT_BEST)
-    folder.bulky = needed > _BULKY_BYTES
-    if needed > folder.free_bytes():
+    count = sum(len(plan.rows) for plan in missing if plan.name not in folder.versions(plan.name))
+    (width, height), is_raw = prepared.canvas.size, prepared.canvas.codec.is_raw
+    needed = count * width * height * 3 * (1 if is_raw else _JPEG_AT_BEST)
+    if needed > free_bytes(folder.path):
         folder.remove_unpublished(but={plan.name for plan in plans})
-    if needed > (free := folder.free_bytes()):
+    if needed > (free := free_bytes(folder.path)):
         raise DatasetError(
             f"the new shards need at least {format_bytes(needed)} beside any old ones, and"
             f" {folder.path} has {format_bytes(free)} free: make room, or use "
-            + ("--image-codec jpeg, which takes about an eighth" if raw else "a lower --quality")
+            + ("--image-codec jpeg, which takes about an eighth" if is_raw else "a lower --quality")
         )
 
 
 def _manifest(
-    checked: Checked,
+    prepared: Prepared,
     encoder: Encoder,
     outcome: Outcome,
     plans: list[ShardPlan],
-    packed: list[Packed],
+    results: list[PackResult],
 ) -> Manifest:
-    shards = []
-    for plan, shard in zip(plans, packed, strict=True):
-        if shard.file:
-            rows, size = plan.kept(shard.report), shard.file.stat().st_size
-            counts = len(rows), len(checked.classes_of(rows))
-            shards.append(ShardEntry(plan.name, plan.heading.split, *counts, size, shard.checksum))
+    job, shards, box_counts = prepared.job, [], np.diff(prepared.samples.box_offsets)
+    for plan, result in zip(plans, results, strict=True):
+        if result.file:
+            rows, size = plan.kept(result.report), result.file.stat().st_size
+            counts = len(rows), int(box_counts[rows].sum())
+            shards.append(
+                ShardEntry(plan.name, plan.attributes.split, *counts, size, result.checksum)
+            )
+    specs = job.shared, job.classes, job.canvas, encoder.settings, job.splits, job.codec, job.run
+    settings = {name: value for spec in specs for name, value in spec.record().items()}
     return Manifest(
         images=outcome.images,
         boxes=outcome.boxes,
@@ -165,7 +179,7 @@ def _manifest(
         labels=[grid.name for grid in encoder.grids],
         label_shapes=[grid.shape for grid in encoder.grids],
         channels=encoder.channels,
-        settings=checked.settings.recorded(),
+        settings=settings | {"exif": prepared.canvas.exif},
         splits=outcome.splits,
         repairs=outcome.repairs,
         skipped=outcome.skipped,

@@ -1,1 +1,1 @@
-"""Ways to look at a converted dataset: pictures, plots and verification."""
+"""Looks at a dataset: selects samples, draws pictures and plots, makes the page, and verifies."""

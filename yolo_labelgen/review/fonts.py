@@ -18,7 +18,7 @@ _SYSTEM_FONTS = (
 
 @cache
 def plain_font(size: int) -> Font:
-    """Pillow's own, which has Latin letters."""
+    """Return Pillow's own font, which has Latin letters."""
     font = ImageFont.load_default(size)
     assert isinstance(font, Font)
     return font
@@ -26,14 +26,14 @@ def plain_font(size: int) -> Font:
 
 @cache
 def font_for(text: str, size: int) -> Font | None:
-    """The first font that has every character, if any has."""
+    """Return the first font that has every character, if any has."""
     if not text.isprintable():
         return None
     return next((font for font in _fonts(size) if all(_has(font, c) for c in text)), None)
 
 
 def drawable(text: str, otherwise: str, size: int) -> tuple[str, Font]:
-    """`text` and its font; or, where it would come out as empty squares, `otherwise`."""
+    """Return `text` and its font, or `otherwise` where it would come out as empty squares."""
     font = font_for(text, size)
     return (text, font) if font else (otherwise, plain_font(size))
 

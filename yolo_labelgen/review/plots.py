@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..geometry import Floats, Ints
-from ..problems import UsageError, plural
-from ..store.manifest import SplitCounts
-from ..store.samples import Samples
+from ..problems.errors import UsageError
+from ..problems.wording import plural
 from ..targets.encoder import Encoder
 from .fonts import font_for, shorten
+from .selection import Review, Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,29 +21,28 @@ _MOST_CLASSES, _MOST_POINTS = 80, 2000
 _BLUE = "#3274a1"
 
 
-def plot_statistics(samples: Samples, split: str | None) -> Figure:
+def plot_statistics(review: Review, selection: Selection) -> Figure:
     try:
         from matplotlib.figure import Figure
     except ImportError:
         raise UsageError("--plot needs matplotlib: pip install matplotlib") from None
 
-    counts, encoder = samples.manifest.counts(split), samples.encoder
-    boxes, per_image = samples.all_boxes()
+    encoder, (boxes, classes, per_image) = review.stored.encoder, review.selected(selection)
+    per_class = np.bincount(classes, minlength=encoder.num_classes).tolist()
     tall = encoder.num_classes > 20
     figure = Figure(figsize=(15, 11) if tall else (13, 8), dpi=100, layout="constrained")
     page: Any = [["classes", "sizes", "centres"], ["classes", "images", "grids"]]
     axes = figure.subplot_mosaic(page)
-    figure.suptitle(f"{plural(counts.images, 'image')}, {plural(counts.boxes, 'box')}")
-    _classes(axes["classes"], counts, samples.manifest.classes)
+    figure.suptitle(f"{plural(len(per_image), 'image')}, {plural(len(boxes), 'box')}")
+    _classes(axes["classes"], per_class, review.manifest.classes)
     _sizes(axes["sizes"], boxes, encoder)
     _centres(axes["centres"], boxes, encoder.size)
     _per_image(axes["images"], per_image)
-    _per_grid(axes["grids"], counts, encoder)
+    _per_grid(axes["grids"], review.boxes_per_grid(selection), encoder)
     return figure
 
 
-def _classes(axes: Axes, counts: SplitCounts, names: list[str]) -> None:
-    per_class = counts.boxes_per_class
+def _classes(axes: Axes, per_class: list[int], names: list[str]) -> None:
     ids = sorted(range(len(names)), key=lambda id: -per_class[id])[:_MOST_CLASSES]
     size = 7.5 if len(ids) > 40 else 10
     bars = axes.barh(range(len(ids)), [per_class[id] for id in ids], color=_BLUE)
@@ -65,7 +64,7 @@ def _classes(axes: Axes, counts: SplitCounts, names: list[str]) -> None:
 
 
 def _scatter(axes: Axes, points: Floats, x_edges: Floats, y_edges: Floats) -> None:
-    """Dots where they can be told apart, else their density."""
+    """Draw dots where they can be told apart, and otherwise their density."""
     if len(points) <= _MOST_POINTS:
         few = len(points) < 200
         x, y = points.T
@@ -109,8 +108,8 @@ def _per_image(axes: Axes, per_image: Ints) -> None:
     axes.locator_params(integer=True)
 
 
-def _per_grid(axes: Axes, counts: SplitCounts, encoder: Encoder) -> None:
-    bars = axes.bar([grid.name for grid in encoder.grids], counts.slots.boxes_per_grid, color=_BLUE)
+def _per_grid(axes: Axes, per_grid: list[int], encoder: Encoder) -> None:
+    bars = axes.bar([grid.name for grid in encoder.grids], per_grid, color=_BLUE)
     axes.bar_label(bars, fmt="{:,.0f}", padding=2)
     axes.margins(y=0.1)
     axes.locator_params(axis="y", integer=True)

@@ -3,21 +3,21 @@
 import io
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
 
-from ..geometry import owners_of
-from ..problems import DatasetError
-from ..store.chunks import label_chunks
-from ..store.manifest import NAME, Manifest, ShardEntry
-from ..store.schema import Columns
+from ..manifest import NAME, Manifest, ShardEntry
+from ..problems.errors import DatasetError
+from ..store.chunks import encode_blocks
+from ..store.schema import ShardColumns
 from ..store.seal import checksum_if_whole
 from ..store.shard_reader import OpenShard, open_shard
 from ..targets.encoder import Encoder
+from ..workers.threads import map_ahead
 
 
 class Damage(NamedTuple):
@@ -31,22 +31,19 @@ def verify(
     encoder = Encoder.from_record(len(manifest.classes), manifest.settings)
     damage, per_class = [], {split: np.zeros(encoder.num_classes, int) for split in manifest.splits}
 
-    def look(entry: ShardEntry) -> Columns | str:
+    def look(entry: ShardEntry) -> ShardColumns | str:
         try:
             return _verify_shard(folder / entry.file, entry, manifest, encoder)
         except DatasetError as error:
             return str(error)
 
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for entry, found in zip(manifest.shards, pool.map(look, manifest.shards), strict=True):
+    with closing(map_ahead(look, manifest.shards, threads)) as results:
+        for entry, found in zip(manifest.shards, results, strict=True):
             if isinstance(found, str):
                 damage.append(Damage(entry.file, found))
             elif entry.split in per_class:
                 per_class[entry.split] += np.bincount(found.classes, minlength=encoder.num_classes)
             advance(entry.images)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
     counted = None if damage else {split: ids.tolist() for split, ids in per_class.items()}
     if not _counts_agree(manifest, counted):
@@ -66,7 +63,9 @@ def _counts_agree(manifest: Manifest, boxes_per_class: dict[str, list[int]] | No
     return totals([manifest]) == totals(manifest.shards) == totals(manifest.splits.values())
 
 
-def _verify_shard(file: Path, entry: ShardEntry, manifest: Manifest, encoder: Encoder) -> Columns:
+def _verify_shard(
+    file: Path, entry: ShardEntry, manifest: Manifest, encoder: Encoder
+) -> ShardColumns:
     if not file.is_file():
         raise DatasetError("is missing")
     if (size := os.path.getsize(file)) != entry.bytes:
@@ -74,9 +73,9 @@ def _verify_shard(file: Path, entry: ShardEntry, manifest: Manifest, encoder: En
     if checksum_if_whole(file) != entry.checksum:
         raise DatasetError("does not match its checksum")
     with open_shard(file) as shard:
-        heading = shard.heading()
-        expected = {name: manifest.settings.get(name) for name in heading.settings}
-        stated = heading.split, heading.classes, heading.labels, heading.settings
+        own = shard.attributes()
+        expected = {name: manifest.settings.get(name) for name in own.settings}
+        stated = own.split, own.classes, own.labels, own.settings
         if stated != (entry.split, manifest.classes, manifest.labels, expected):
             raise DatasetError("has other classes, settings or another split than the manifest")
         _check_shapes(shard, entry, manifest, encoder)
@@ -113,17 +112,12 @@ def _check_shapes(
             raise DatasetError(f"has no `{name}` of shape {shape} and type {code}")
 
 
-def _check_labels(file: Path, shard: OpenShard, columns: Columns, encoder: Encoder) -> None:
-    """Chunk by chunk: inflating the empty rows too would take twenty times as long."""
-    if not encoder.grids:
-        return
-    count = len(columns.paths)
-    labels, _ = encoder.encode_sparse(
-        columns.boxes, columns.classes, owners_of(columns.box_offsets), count
-    )
+def _check_labels(file: Path, shard: OpenShard, columns: ShardColumns, encoder: Encoder) -> None:
+    """Compare chunk by chunk, as inflating the empty rows too would take twenty times as long."""
     stored = {grid.name: shard.chunks(grid.name) for grid in encoder.grids}
+    chunks = (chunk for block in encode_blocks(encoder, columns) for chunk in block.chunks)
     with io.FileIO(file) as stream:
-        for name, origin, values in label_chunks(encoder.grids, labels, count):
+        for name, origin, values in chunks:
             start, length = stored[name].pop(origin, (0, 0))
             stream.seek(start)
             if not length or isal_zlib.decompress(stream.read(length)) != values.tobytes():

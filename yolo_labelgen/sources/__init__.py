@@ -1,1 +1,1 @@
-"""Annotation files of five formats to one table. Nothing here decodes an image."""
+"""Reads one source into its raw annotations, with the numbers as they were written."""

@@ -1,27 +1,58 @@
-"""Sparse labels cut into HDF5 chunks: one for each grid row that holds something.
+"""Cuts sparse labels into HDF5 chunks, with one for each grid row that holds something.
 
 HDF5 reads a chunk that was never written as zeros, so the tensors stay dense to a reader.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry import Floats
-from ..targets.encoder import SparseLabels
+from ..geometry import Floats, run_blocks, run_of_item
+from ..manifest import SlotCounts
+from ..targets.encoder import Encoder, SparseLabels
 from ..targets.grids import Grid
+from .schema import ShardColumns
 
 _BUFFER_VALUES = 1 << 17
+_BLOCK_BOXES = 1 << 14
+_POOR_IOU = 0.2
+
+Chunk = tuple[str, tuple[int, ...], Floats]
+
+
+class EncodedBlock(NamedTuple):
+    chunks: Iterator[Chunk]
+    slots: SlotCounts
+    lost: list[int]  # It has the sample of each box with no slot.
+
+
+def encode_blocks(encoder: Encoder, columns: ShardColumns) -> Iterator[EncodedBlock]:
+    """Encode a shard a few samples at a time, so that memory stays small however crowded it is."""
+    for block in run_blocks(columns.box_offsets, _BLOCK_BOXES) if encoder.grids else []:
+        bounds, count = columns.box_offsets[block.start : block.stop + 1], block.stop - block.start
+        boxes, sample = slice(bounds[0], bounds[-1]), run_of_item(bounds)
+        labels, taken = encoder.encode_sparse(
+            columns.boxes[boxes], columns.classes[boxes], sample, count
+        )
+        in_grid = np.zeros((len(encoder.grids), len(sample)), bool)
+        in_grid[encoder.grids_of(taken), taken.boxes] = True
+        poorly = sum(fit < _POOR_IOU for fit in taken.moved.values())
+        yield EncodedBlock(
+            _chunks(encoder.grids, labels, block.start, count),
+            SlotCounts(in_grid.sum(axis=1).tolist(), len(taken.moved), poorly, len(taken.lost)),
+            (block.start + sample[taken.lost]).tolist(),
+        )
 
 
 def chunk_shape(grid: Grid) -> tuple[int, ...]:
     return (1, *(1 if axis == grid.axes[0] else side for axis, side in enumerate(grid.shape)))
 
 
-def label_chunks(
-    grids: tuple[Grid, ...], labels: SparseLabels, count: int
-) -> Iterator[tuple[str, tuple[int, ...], Floats]]:
-    """The dataset, origin and flat values of each chunk. The values last until the next one."""
+def _chunks(
+    grids: tuple[Grid, ...], labels: SparseLabels, first_image: int, count: int
+) -> Iterator[Chunk]:
+    """Yield the dataset, origin and flat values of each chunk. The values last until the next."""
     start = 0
     for grid in grids:
         end = start + count * grid.length
@@ -38,7 +69,7 @@ def label_chunks(
         places, values = (rank * length + outer * inner + place)[order], labels.values[here][order]
         before, after = (0,) * axis, (0,) * (3 - axis)
         origins = [
-            (chunk // grid.rows, *before, chunk % grid.rows, *after)
+            (first_image + chunk // grid.rows, *before, chunk % grid.rows, *after)
             for chunk in np.flatnonzero(used).tolist()
         ]
 

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import shutil
-import sys
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
-
-from ..problems import DatasetError
-from .manifest import GENERATOR, NAME, Manifest, ShardEntry, load_manifest
+from ..manifest import GENERATOR, NAME, Manifest, ShardEntry, load_manifest
+from ..problems.errors import DatasetError
+from . import disk
 from .seal import is_sealed
 
-_LOCK, _CACHE = f".{GENERATOR}.lock", f".{GENERATOR}.cache"
+LOCK, CACHE, STAMPS, ORIGINS, SCRATCH = (
+    f".{GENERATOR}.{name}" for name in ("lock", "cache", "stamps", "origins", "scratch")
+)
 _SHARD = re.compile(r"(\w+-\d{5,})-[0-9a-f]{16}\.h5")
 _PARTIAL = re.compile(rf"\.{GENERATOR}\.[0-9a-f]{{16}}\.partial")
+_COARSEST_CLOCK = 2  # FAT keeps times to this many seconds.
 
 
 def shard_name(split: str, number: int, fingerprint: str) -> str:
@@ -27,70 +28,68 @@ def shard_name(split: str, number: int, fingerprint: str) -> str:
 
 
 def partial_file(folder: Path) -> Path:
-    """A name to write under. It is unique, as a cancelled worker may still be writing its own."""
+    """Return a name to write under. It is unique, as a cancelled worker may still be writing."""
     return folder / f".{GENERATOR}.{os.urandom(8).hex()}.partial"
 
 
-def flush_to_disk(file: Path, uncache: bool = False) -> None:
-    with open(file, "r+b") as stream:
-        os.fsync(stream.fileno())
-        if sys.platform == "linux" and uncache:
-            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 class OutputFolder:
-    """Made by `hold_folder`. Only its holder renames and removes files; workers only add."""
+    """Made by `hold_folder`. Only its holder renames and removes files; workers only add them."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.cache = path / _CACHE
-        self.bulky = False
-        """Set for a large output: its pages are reused, instead of filling the page cache."""
-        previous = load_manifest(path).shards if (path / NAME).exists() else []
-        self._published = {shard.file: shard for shard in previous}
+        self.previous = load_manifest(path) if (path / NAME).exists() else None
+        self._published = {s.file: s for s in self.previous.shards} if self.previous else {}
+        self._stamps = set(self.read(STAMPS).splitlines())
         self._by_position: dict[str, list[str]] = {}
         for name in sorted(os.listdir(path)):
             match = _SHARD.fullmatch(name)
             if match and (name in self._published or is_sealed(path / name)):
                 self._by_position.setdefault(match[1], []).append(name)
 
-    def published(self, name: str) -> ShardEntry | None:
-        """The manifest's entry for this shard, if its file is there at full length."""
-        entry = self._published.get(name)
+    def untouched(self, name: str) -> ShardEntry | None:
+        """Return the manifest's entry for a shard that nothing has written to since the commit."""
         with suppress(FileNotFoundError):
-            if entry and (self.path / name).stat().st_size == entry.bytes:
-                return entry
+            if name in self._published and self._stamp(self._published[name]) in self._stamps:
+                return self._published[name]
         return None
 
     def versions(self, name: str) -> list[str]:
-        """Our files of the same split and number, whatever their fingerprints."""
+        """Return our files of the same split and number, whatever their fingerprints."""
         return self._by_position.get(name.rpartition("-")[0], [])
 
-    def shows(self, file: Path) -> bool:
-        """Whether another machine's new file is here. Listing a folder refreshes NFS's view."""
-        return file.exists() or file.name in os.listdir(self.path)
-
-    def free_bytes(self) -> int:
-        return shutil.disk_usage(self.path).free
-
     def adopt(self, partial: Path, name: str) -> None:
-        """Give a finished file its name, once its bytes are safe."""
-        flush_to_disk(partial, self.bulky)
-        partial.replace(self.path / name)
+        """Give a finished shard its name. It is dated back, so that any later write shows."""
+        with suppress(OSError):
+            os.utime(partial, (time.time() - _COARSEST_CLOCK,) * 2)
+        disk.flush_file(partial)
+        disk.replace(partial, self.path / name)
 
-    def write(self, name: str, data: bytes) -> None:
+    def read(self, name: str) -> bytes:
+        with suppress(FileNotFoundError):
+            return (self.path / name).read_bytes()
+        return b""
+
+    def write(self, name: str, data: bytes, durable: bool = False) -> bool:
+        """Replace a small file in one step, unless it holds this already. Tell whether it did not.
+
+        The hidden files need not be `durable`, as each is checked when it is read.
+        """
+        if self.read(name) == data:
+            return False
         partial = partial_file(self.path)
         partial.write_bytes(data)
-        self.adopt(partial, name)
+        if durable:
+            disk.flush_file(partial)
+            disk.flush_names(self.path)
+        disk.replace(partial, self.path / name)
+        if durable:
+            disk.flush_names(self.path)
+        return True
 
     def commit(self, manifest: Manifest) -> bool:
-        """Publish a dataset and remove the old one. False if it was the same, and is untouched."""
-        data, file = manifest.to_bytes(), self.path / NAME
-        changed = not file.exists() or file.read_bytes() != data
-        if changed:
-            self._flush_names()
-            self.write(NAME, data)
-            self._flush_names()
+        """Publish a dataset and remove the old one. Tell whether the manifest changed."""
+        changed = self.write(NAME, manifest.to_bytes(), durable=True)
+        self.write(STAMPS, b"\n".join(map(self._stamp, manifest.shards)))
         self._published = {shard.file: shard for shard in manifest.shards}
         self.remove_unpublished()
         return changed
@@ -103,47 +102,36 @@ class OutputFolder:
                     (self.path / name).unlink()
                 names.remove(name)
 
-    def flush_partials(self) -> None:
-        """Send what has been written so far to the disk, so that `adopt` has little to wait for."""
+    def remove_leftovers(self) -> None:
+        shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
         for name in filter(_PARTIAL.fullmatch, os.listdir(self.path)):
-            with suppress(FileNotFoundError):
-                flush_to_disk(self.path / name, self.bulky)
-
-    def remove_partials(self) -> None:
-        for name in filter(_PARTIAL.fullmatch, os.listdir(self.path)):
-            with suppress(OSError):  # on Windows, one that a dying worker still has open
+            with suppress(OSError):  # On Windows, a dying worker may still have it open.
                 (self.path / name).unlink()
 
-    def _flush_names(self) -> None:
-        with suppress(PermissionError):  # Windows cannot open a folder; NTFS journals its names
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network mounts cannot
-                    raise
-            finally:
-                os.close(descriptor)
+    def _stamp(self, shard: ShardEntry) -> bytes:
+        return f"{shard.file} {shard.checksum} ".encode() + disk.stamp(
+            (self.path / shard.file).stat()
+        )
 
 
 @contextmanager
 def hold_folder(path: Path) -> Iterator[OutputFolder]:
-    """Lock a folder for one run. The system drops the lock with its process, so none goes stale."""
+    """Lock a folder for one run. A new folder is removed again if the run leaves nothing in it."""
     if path.exists() and not path.is_dir():
         raise DatasetError(f"{path} is a file: -o takes a folder")
-    is_new = not path.exists()
+    is_new, folder = not path.exists(), None
     path.mkdir(parents=True, exist_ok=True)
     try:
-        with filelock.FileLock(path / _LOCK, timeout=0):
+        with disk.try_lock(path / LOCK) as is_ours:
+            if not is_ours:
+                advice = "wait for it, or use another folder"
+                raise DatasetError(f"another convert is running in {path}: {advice}")
             folder = OutputFolder(path)
-            folder.remove_partials()
+            folder.remove_leftovers()
             try:
                 yield folder
             finally:
-                folder.remove_partials()
-                if is_new and set(os.listdir(path)) <= {_LOCK, _CACHE}:
-                    shutil.rmtree(path, ignore_errors=True)  # a run that failed with no work done
-    except filelock.Timeout:
-        raise DatasetError(
-            f"another convert is running in {path}: wait for it, or use another folder"
-        ) from None
+                folder.remove_leftovers()
+    finally:
+        if folder and is_new and set(os.listdir(path)) <= {LOCK, CACHE}:
+            shutil.rmtree(path, ignore_errors=True)

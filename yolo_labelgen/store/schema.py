@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from ..geometry import Floats, Ints, offsets_of, owners_of
-from .manifest import SlotCounts
+from ..geometry import Floats, Ints, offsets_of, run_of_item
+from ..manifest import SlotCounts
 
 
-class Columns(NamedTuple):
-    """N images and their M boxes. Each field is the shard's dataset of that name."""
+class ShardColumns(NamedTuple):
+    """N samples and their M boxes. Each field is the shard's dataset of that name."""
 
     paths: list[str]  # as the source wrote them
     source_sizes: Ints  # (N, 2) int32 width and height, upright
@@ -23,11 +23,11 @@ class Columns(NamedTuple):
     boxes: Floats  # (M, 4) float32 `cxcywh` in canvas pixels
     classes: Ints  # (M,) int32
 
-    def without(self, rows: Collection[int]) -> Columns:
+    def without(self, rows: Collection[int]) -> ShardColumns:
         kept = np.ones(len(self.paths), bool)
         kept[list(rows)] = False
-        boxes = kept[owners_of(self.box_offsets)]
-        return Columns(
+        boxes = kept[run_of_item(self.box_offsets)]
+        return ShardColumns(
             [path for path, keep in zip(self.paths, kept, strict=True) if keep],
             self.source_sizes[kept],
             self.fits[kept],
@@ -38,18 +38,19 @@ class Columns(NamedTuple):
         )
 
 
-class ShardReport(msgspec.Struct):
+class ShardReport(msgspec.Struct, omit_defaults=True):
     """What packing found, kept in the shard so that a resumed run reports as a fresh one would.
 
-    Images are numbered as they were planned, skipped ones included.
+    Samples are numbered as they were planned, skipped ones included.
     """
 
-    skipped: dict[int, str]  # images that would not decode, and why
+    skipped: dict[int, str]  # These would not decode, for these reasons.
     slots: SlotCounts
-    lost: list[int]  # for each box with no slot, its image
+    lost: list[int]  # It has the sample of each box with no slot.
+    warnings: dict[int, str] = {}  # These decoded with a complaint.
 
 
-class Heading(msgspec.Struct):
+class ShardAttributes(msgspec.Struct):
     """A shard's attributes, which are enough to use it without the manifest."""
 
     format_version: int

@@ -6,39 +6,44 @@ before a later run builds on it. HDF5 readers never look past the end that the f
 
 import io
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from .manifest import GENERATOR
+from ..manifest import GENERATOR
+from .stream import Stream
 
 _MARK = f"\n{GENERATOR} ".encode()
 _LENGTH = len(_MARK) + 33
 
 
 def _seal(hasher: xxhash.xxh3_128) -> tuple[bytes, str]:
-    """The seal of the bytes hashed so far, and the checksum of those bytes with their seal."""
+    """Return the seal of the bytes hashed so far, and the checksum of them with their seal."""
     seal = _MARK + hasher.hexdigest().encode() + b"\n"
     hasher.update(seal)
     return seal, f"xxh128:{hasher.hexdigest()}"
 
 
-def write_sealed(file: Path, pieces: Iterable[Any]) -> str:
-    """Write a new file from buffers, and return its checksum."""
-    hasher = xxhash.xxh3_128()
-    with open(file, "xb") as stream:
-        for piece in pieces:
-            hasher.update(piece)
-            stream.write(piece)
-        seal, checksum = _seal(hasher)
-        stream.write(seal)
-    return checksum
+class SealedFile:
+    """A new file that is hashed as it is written."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._hasher = stream, xxhash.xxh3_128()
+
+    def write(self, piece: Any) -> None:
+        self._hasher.update(piece)
+        self._stream.write(piece)
+
+    def seal(self) -> str:
+        """End the file, and return its checksum."""
+        seal, checksum = _seal(self._hasher)
+        self._stream.write(seal)
+        return checksum
 
 
 def checksum_if_whole(file: Path) -> str | None:
-    """The checksum of a file whose bytes are as they were sealed, else `None`."""
+    """Return a file's checksum if its bytes are as they were sealed, and otherwise `None`."""
     hasher, buffer = xxhash.xxh3_128(), memoryview(bytearray(1 << 19))
     with io.FileIO(file) as stream:
         left = os.fstat(stream.fileno()).st_size - _LENGTH

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import Floats, Ints
-from ..problems import DatasetError
-from .manifest import MEND
-from .schema import Columns, Heading, ShardReport
+from ..manifest import REBUILD
+from ..problems.errors import DatasetError
+from .schema import ShardAttributes, ShardColumns, ShardReport
 
 
 class OpenShard:
@@ -27,11 +27,11 @@ class OpenShard:
     def __init__(self, file: h5py.File) -> None:
         self._file = file
 
-    def heading(self) -> Heading:
+    def attributes(self) -> ShardAttributes:
         attributes = self._file.attrs
         listed = {n: msgspec.json.decode(attributes[n]) for n in ("classes", "labels", "settings")}
         version = int(attributes["format_version"])
-        return Heading(version, attributes["fingerprint"], attributes["split"], **listed)
+        return ShardAttributes(version, attributes["fingerprint"], attributes["split"], **listed)
 
     def report(self) -> ShardReport:
         return msgspec.json.decode(bytes(self._file.attrs["report"]), type=ShardReport)
@@ -42,19 +42,19 @@ class OpenShard:
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
         return np.asarray(self._file[name][rows])
 
-    def columns(self) -> Columns:
+    def columns(self) -> ShardColumns:
         paths = [path.decode() for path in self.read("paths").tolist()]
-        return Columns(paths, *map(self.read, Columns._fields[1:]))
+        return ShardColumns(paths, *map(self.read, ShardColumns._fields[1:]))
 
     def chunks(self, name: str) -> dict[tuple[int, ...], tuple[int, int]]:
-        """Each stored chunk of a dataset by its origin: where its bytes start, and how many."""
+        """Return where each stored chunk of a dataset starts and how long it is, by its origin."""
         found: list[Any] = []
         self._file[name].id.chunk_iter(found.append)
         return {chunk.chunk_offset: (chunk.byte_offset, chunk.size) for chunk in found}
 
     def index(self) -> ShardIndex:
         places = {}
-        for name in Columns._fields:
+        for name in ShardColumns._fields:
             dataset = self._file[name].id
             places[name] = _Place(dataset.get_offset() or 0, dataset.dtype, dataset.shape[1:])
         box_offsets = self.read("box_offsets")
@@ -63,7 +63,7 @@ class OpenShard:
         else:
             images = self._file["images"]
             bounds = np.arange(len(images) + 1) * prod(images.shape[1:]) + images.id.get_offset()
-        return ShardIndex(places, bounds, box_offsets)
+        return ShardIndex(places, bounds, box_offsets, self.read("source_sizes"))
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def view_shard(stream: io.FileIO) -> Iterator[OpenShard]:
         with h5py.File(buffered, "r") as file:
             yield OpenShard(file)
     except (OSError, KeyError, RuntimeError, ValueError, msgspec.DecodeError) as error:
-        raise DatasetError(f"{os.fsdecode(stream.name)} is damaged ({error}): {MEND}") from None
+        raise DatasetError(f"{os.fsdecode(stream.name)} is damaged ({error}): {REBUILD}") from None
     finally:
         buffered.detach()
 
@@ -98,6 +98,7 @@ class ShardIndex(NamedTuple):
     places: dict[str, _Place]
     image_bounds: Ints  # (N + 1,) in bytes
     box_offsets: Ints
+    source_sizes: Ints
 
     def rows(self, stream: io.FileIO, name: str, first: int, end: int) -> NDArray[Any]:
         start, dtype, row_shape = self.places[name]
@@ -113,7 +114,7 @@ class ShardIndex(NamedTuple):
     def stored_image(
         self, stream: io.FileIO, row: int, out: NDArray[np.uint8] | None = None
     ) -> NDArray[np.uint8]:
-        """An image's bytes as stored: its pixels or its JPEG."""
+        """Return an image's bytes as stored, which are its pixels or its JPEG."""
         start, end = self.image_bounds[row : row + 2].tolist()
         return _fill(stream, start, np.empty(end - start, np.uint8) if out is None else out)
 
@@ -124,6 +125,6 @@ def _fill(stream: io.FileIO, start: int, out: NDArray[Any]) -> NDArray[Any]:
     while rest:
         count = stream.readinto(rest)
         if not count:
-            raise DatasetError(f"{os.fsdecode(stream.name)} is cut short: {MEND}")
+            raise DatasetError(f"{os.fsdecode(stream.name)} is cut short: {REBUILD}")
         rest = rest[count:]
     return out

@@ -7,86 +7,118 @@ and written as they come, outside its global lock. Equal contents give equal byt
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import msgspec
 import numpy as np
-from h5py._objects import phil
+from h5py._objects import phil as h5py_lock
 from isal import isal_zlib
 
-from ..geometry import Pixels, offsets_of
-from ..targets.encoder import SparseLabels
-from ..targets.grids import Grid
-from .chunks import chunk_shape, label_chunks
-from .schema import Columns, Heading, ShardReport
-from .seal import write_sealed
-
-StoredImage = bytes | Pixels
-"""An image as a shard holds it: (H, W, 3) RGB pixels, or a JPEG file."""
+from ..geometry import offsets_of
+from ..images.codec import StoredImage
+from ..manifest import SlotCounts
+from ..targets.encoder import Encoder
+from .chunks import chunk_shape, encode_blocks
+from .schema import ShardAttributes, ShardColumns, ShardReport
+from .seal import SealedFile
+from .stream import new_file
 
 
 class Contents(NamedTuple):
     """All that a shard holds but its images."""
 
-    heading: Heading
-    columns: Columns
+    attributes: ShardAttributes
+    columns: ShardColumns
     report: ShardReport
-    grids: tuple[Grid, ...]
-    labels: SparseLabels
+    encoder: Encoder
+    chunks: list[tuple[str, tuple[int, ...], bytes]]
 
 
-class Written(NamedTuple):
-    checksum: str
+def encode_contents(
+    attributes: ShardAttributes,
+    planned: ShardColumns,
+    skipped: dict[int, str],
+    warnings: dict[int, str],
+    compress: bool = True,
+) -> Contents:
+    """Encode the labels of the planned samples but the `skipped` ones.
+
+    Without `compress` the slots are only counted, and the result cannot be written.
+    """
+    encoder = Encoder.from_record(len(attributes.classes), attributes.settings)
+    columns, rows = planned.without(skipped), np.delete(np.arange(len(planned.paths)), [*skipped])
+    chunks, slots, lost = [], SlotCounts([0] * len(encoder.grids)), []
+    for block in encode_blocks(encoder, columns):
+        slots += block.slots
+        lost += rows[block.lost].tolist()
+        if compress:  # Levels above 0 give different bytes from one process to the next.
+            chunks += [(n, at, isal_zlib.compress(values, 0)) for n, at, values in block.chunks]
+    report = ShardReport(skipped, slots, lost, warnings)
+    return Contents(attributes, columns, report, encoder, chunks)
+
+
+class ShardWriter(NamedTuple):
+    add: Callable[[StoredImage], None]  # It takes each image in turn.
+    finish: Callable[[], str]  # It ends the file, and returns its checksum.
     images_start: int
 
 
-def write_shard(file: Path, contents: Contents, images: Iterable[StoredImage]) -> Written:
-    """Raw images are drawn one at a time; JPEGs first, as the head holds their lengths."""
+@contextmanager
+def shard_writer(
+    file: Path, contents: Contents, jpeg_lengths: Sequence[int] | None = None
+) -> Iterator[ShardWriter]:
+    """Start a shard of raw images, or of JPEGs if their lengths are given."""
     arrays: dict[str, Any] = contents.columns._asdict()
     paths = np.array([path.encode() for path in contents.columns.paths])
     arrays["paths"] = paths.view(h5py.string_dtype("utf-8", paths.itemsize))
-    width, height = contents.heading.settings["size"]
-    name, shape = "images", [len(paths), height, width, 3]
-    if contents.heading.settings["image_codec"] == "jpeg":
-        images = list(images)
-        arrays["jpeg_offsets"] = offsets_of([len(jpeg) for jpeg in images])
-        name, shape = "jpeg", [arrays["jpeg_offsets"][-1]]
+    name, shape = "images", [len(paths), *contents.encoder.size[::-1], 3]
+    if jpeg_lengths is not None:
+        arrays["jpeg_offsets"] = offsets_of(jpeg_lengths)
+        name, shape = "jpeg", [sum(jpeg_lengths)]
 
-    # Direct chunk writes do not take h5py's lock themselves. Besides, two threads that build heads
-    # at once would spend more time passing the GIL than working.
-    with phil:
+    # Direct chunk writes do not take h5py's lock themselves, and race with h5py in other threads.
+    # The lock is private, so a test holds h5py to it.
+    with h5py_lock:
         head, tail = _build_around(contents, arrays, name, shape)
-    return Written(write_sealed(file, chain([head], images, [tail])), len(head))
+    with new_file(file) as stream:
+        sealed = SealedFile(stream)
+
+        def finish() -> str:
+            sealed.write(tail)
+            return sealed.seal()
+
+        sealed.write(head)
+        yield ShardWriter(sealed.write, finish, len(head))
 
 
 def _build_around(
     contents: Contents, arrays: dict[str, Any], name: str, shape: list[int]
-) -> tuple[bytes, bytes]:
-    """An HDF5 file before and after the bytes of dataset `name`, which is given its place last."""
+) -> tuple[memoryview, memoryview]:
+    """Return an HDF5 file before and after the bytes of dataset `name`, which is placed last."""
     memory = io.BytesIO()
     with _create_in(memory) as file:
-        for key, value in msgspec.structs.asdict(contents.heading).items():
+        for key, value in msgspec.structs.asdict(contents.attributes).items():
             plain = isinstance(value, int | str)
             file.attrs[key] = value if plain else msgspec.json.encode(value).decode()
-        # Of fixed length, as reruns read it unchecked and HDF5 can hang on a damaged string heap.
+        # This has a fixed length, as HDF5 can hang on a damaged heap of strings.
         file.attrs["report"] = np.bytes_(msgspec.json.encode(contents.report))
         for key, array in arrays.items():
             file.create_dataset(key, data=array)
         _add_labels(file, contents)
         last = file.create_dataset(name, shape, "u1", fill_time="never")
         file.flush()
-        last[(0,) * len(shape)] = 0  # a dataset gets its place when it is first written
+        last[(0,) * len(shape)] = 0  # A dataset gets its place when it is first written.
         start, length = last.id.get_offset(), last.id.get_storage_size()
-    data = memory.getvalue()
+    data = memoryview(memory.getvalue())
     return data[:start], data[start + length :]
 
 
 def _create_in(memory: io.BytesIO) -> h5py.File:
-    """Without the time of day that `h5py.File` puts there in older releases.
+    """Create a file without the time of day that `h5py.File` puts there in older releases.
 
     HDF5's own memory driver would hold the images' room too, and before 2.0 spoils a checksum.
     """
@@ -99,10 +131,9 @@ def _create_in(memory: io.BytesIO) -> h5py.File:
 
 def _add_labels(file: h5py.File, contents: Contents) -> None:
     count, writers = len(contents.columns.paths), {}
-    for grid in contents.grids:
+    for grid in contents.encoder.grids:
         writers[grid.name] = file.create_dataset(
             grid.name, (count, *grid.shape), "f4", chunks=chunk_shape(grid), compression="gzip"
         ).id.write_direct_chunk
-    for name, origin, values in label_chunks(contents.grids, contents.labels, count):
-        # Levels above 0 give different bytes from one process to the next.
-        writers[name](origin, isal_zlib.compress(values, 0))
+    for name, origin, data in contents.chunks:
+        writers[name](origin, data)

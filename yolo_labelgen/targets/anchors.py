@@ -1,4 +1,10 @@
-"""Anchors fitted to box sizes: IoU k-means, then a direct search on mean best IoU."""
+"""Fits anchors to box sizes by IoU k-means, and then by a direct search on mean best IoU.
+
+Small objects lie close together, and a coarse grid has too few cells to tell them apart. So only
+the finest grid may have anchors of under two cells a side.
+"""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -6,29 +12,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..geometry import Floats, shape_iou
-from ..problems import LabelgenError, plural
-from ..settings import Anchors
+from ..problems.errors import LabelgenError
+from ..problems.wording import plural
+from ..settings.specs import Anchors
 
 _STARTS, _REFINED = 24, 4
 _MOST_SIZES = 6000
+_LEAST_CELLS, _SPREAD = 2, 1.2  # The second keeps anchors that no box needs from coinciding.
 _MOVES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
 
 class AnchorFit(NamedTuple):
-    mean_iou: float  # of each box with its best anchor
-    above_half: float  # the share of boxes whose best anchor has IoU above 0.5
+    mean_iou: float  # It is that of each box with its best anchor.
+    above_half: float  # This share of the boxes has an anchor with IoU above 0.5.
 
 
 def measure_fit(sizes: Floats, anchors: ArrayLike) -> AnchorFit:
-    """How well (A, 2) anchors fit (M, 2) box sizes, M >= 1."""
+    """Measure how well (A, 2) anchors fit (M, 2) box sizes, of which there is at least one."""
     shapes = np.asarray(anchors, np.float64)
     blocks = np.array_split(sizes, len(sizes) // 8192 + 1)
     best = np.concatenate([shape_iou(block, shapes).max(axis=1) for block in blocks])
     return AnchorFit(float(best.mean()), float((best > 0.5).mean()))
 
 
-def fit_anchors(sizes: Floats, count: int, seed: int) -> Anchors:
-    """`count` anchors for (M, 2) box sizes, small to large, to a tenth of a pixel."""
+def fit_anchors(sizes: Floats, count: int, seed: int, strides: tuple[int, ...] = ()) -> Anchors:
+    """Return `count` anchors for (M, 2) box sizes, small to large, to a tenth of a pixel.
+
+    They will be shared equally among `strides`, which has the largest first, or is empty.
+    """
     points, weights = _distinct(sizes.astype(np.float64))
     if len(points) < count:
         advice = f"use -k {len(points)} or less" if len(points) else "there is nothing to fit"
@@ -41,15 +52,30 @@ def fit_anchors(sizes: Floats, count: int, seed: int) -> Anchors:
         return float((shape_iou(anchors, points).max(axis=0) * weights).sum())
 
     random = np.random.default_rng(seed)
+    floors = _least_areas(count, strides)
     starts = [_k_means(points, weights, count, random) for _ in range(_STARTS)]
+    starts = [_at_least(start[start.prod(axis=1).argsort()], floors) for start in starts]
     starts.sort(key=score, reverse=True)
-    best = max((_refine(points, weights, start) for start in starts[:_REFINED]), key=score)
+    best = max((_refine(points, weights, start, floors) for start in starts[:_REFINED]), key=score)
     rounded = np.maximum(best.round(1), 0.1).tolist()
     return tuple(sorted(map(tuple, rounded), key=lambda size: size[0] * size[1]))
 
 
+def _least_areas(count: int, strides: tuple[int, ...]) -> Floats:
+    """Return the least area that each anchor may have, from the smallest anchor to the largest."""
+    if not strides:
+        return np.zeros(count)
+    sides = _LEAST_CELLS * np.array([0, *strides[-2::-1]][: len(strides)], float)
+    return np.outer(sides, _SPREAD ** np.arange(count // len(strides))).ravel() ** 2
+
+
+def _at_least(anchors: Floats, areas: Floats) -> Floats:
+    scaled: Floats = anchors * np.sqrt(np.maximum(areas / anchors.prod(axis=1), 1))[:, None]
+    return scaled
+
+
 def _distinct(sizes: Floats) -> tuple[Floats, Floats]:
-    """A few thousand sizes and their shares, merging the closest, so that any set fits quickly."""
+    """Merge close sizes until a few thousand are left, and return them with their shares."""
     logs, cell = np.log(sizes), 1e-3
     while True:
         cells = np.rint(logs / cell).astype(np.int64)
@@ -79,7 +105,7 @@ def _k_means(points: Floats, weights: Floats, count: int, random: np.random.Gene
     return anchors
 
 
-def _refine(points: Floats, weights: Floats, anchors: Floats) -> Floats:
+def _refine(points: Floats, weights: Floats, anchors: Floats, floors: Floats) -> Floats:
     """Nudge one anchor at a time while that raises mean best IoU, in ever smaller steps."""
     anchors, step = anchors.copy(), 0.16
     fits = shape_iou(anchors, points)
@@ -88,6 +114,7 @@ def _refine(points: Floats, weights: Floats, anchors: Floats) -> Floats:
         for number in range(len(anchors)):
             others = np.delete(fits, number, axis=0).max(axis=0, initial=0)
             trials = anchors[number] * np.exp(np.vstack([[0, 0], _MOVES * step]))
+            trials = _at_least(trials, floors[number : number + 1])
             trial_fits = shape_iou(trials, points)
             scores = (np.maximum(trial_fits, others) * weights).sum(axis=1)
             if scores.max() > scores[0] + 1e-7:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..geometry import Floats, Ints, iou, overlap, shape_iou, to_xyxy
 from .grids import AnchorTable
+from .schemes import Takes
 
 
 class Assignment(NamedTuple):
@@ -21,27 +22,33 @@ class Assignment(NamedTuple):
 
 
 def assign(
-    table: AnchorTable,
-    boxes: Floats,
-    images: Ints | None,
-    count: int,
-    every_anchor: bool,
-    rescue: bool,
+    table: AnchorTable, boxes: Floats, images: Ints | None, count: int, takes: Takes, keep: bool
 ) -> Assignment:
-    """Give slots to (M, 4) `cxcywh` canvas boxes, which belong to (M,) of `count` images."""
-    width = len(table.sizes)
-    cells = np.floor(boxes[:, None, :2] / table.strides)
-    whole = cells.astype(np.int64)
-    owners = None if images is None else images[:, None]
-    own_slots = table.address(slice(None), whole[..., 0], whole[..., 1], owners, count)
+    """Give out the slots of a batch. Of two boxes that claim one slot, the later wins.
 
-    # A claim is box * A + anchor. Of two claims on one slot, the later wins.
-    if every_anchor:
-        claims, addresses = np.arange(own_slots.size), own_slots.ravel()
+    Args:
+        table: The A anchors. A box has one slot for each, in the cell that holds its centre.
+        boxes: (M, 4) `cxcywh` in canvas pixels, with centres inside the canvas. M may be zero.
+        images: (M,) which image of the batch each box is on, or `None` for a single image.
+        count: The number of images in the batch, including those with no box.
+        takes: Which of its A slots a box claims.
+        keep: Whether a box that is left with no slot may take another of its A slots.
+    """
+    width = len(table.sizes)
+    cells, own_slots = _own_slots(table, boxes, images, count)
+
+    # A claim is the number box * A + anchor.
+    if takes is Takes.ALL:
+        claims = np.arange(own_slots.size)
     else:
-        best = shape_iou(boxes[:, 2:], table.sizes).argmax(axis=1)
-        claims = np.arange(0, own_slots.size, width) + best
-        addresses = own_slots.take(claims)
+        fits = shape_iou(boxes[:, 2:], table.sizes)
+        if takes is Takes.BEST:
+            best = fits.argmax(axis=1)[:, None]
+        else:
+            grids = np.arange(len(table.of_grid))
+            best = table.of_grid[grids, fits[:, table.of_grid].argmax(axis=2)]
+        claims = (np.arange(0, own_slots.size, width)[:, None] + best).ravel()
+    addresses = own_slots.take(claims)
     moved: dict[int, float] = {}
     lost: list[int] = []
     order = addresses.argsort(kind="stable")
@@ -52,8 +59,8 @@ def assign(
         claims, addresses = claims.take(order[won]), ordered[won]
         held = np.bincount(claims // width, minlength=len(boxes))
         lost = np.flatnonzero(held == 0).tolist()
-        if lost and rescue:
-            near = np.zeros(len(claims), bool)  # all held slots of those boxes, and a few others
+        if lost and keep:
+            near = np.zeros(len(claims), bool)  # It marks those boxes' slots, and a few others.
             near.put(addresses.searchsorted(own_slots[lost]), True, mode="clip")
             holders = dict(zip(addresses[near].tolist(), claims[near].tolist(), strict=True))
             fits = shape_iou(boxes[lost, 2:], table.sizes)
@@ -65,6 +72,16 @@ def assign(
     return Assignment(
         addresses, taken_by, anchors, cells.reshape(-1, 2).take(claims, 0), moved, lost
     )
+
+
+def _own_slots(
+    table: AnchorTable, boxes: Floats, images: Ints | None, count: int
+) -> tuple[Floats, Ints]:
+    """Return each box's (M, A, 2) cells, and the (M, A) addresses of its slots in them."""
+    cells = np.floor(boxes[:, None, :2] / table.strides)
+    whole = cells.astype(np.int64)
+    image = None if images is None else images[:, None]
+    return cells, table.address(slice(None), whole[..., 0], whole[..., 1], image, count)
 
 
 def _rescue(
@@ -88,10 +105,18 @@ def _rescue(
     return moved
 
 
+def similar_slots(
+    table: AnchorTable, boxes: Floats, images: Ints | None, count: int, threshold: float
+) -> Iterator[tuple[Ints, Ints]]:
+    """Yield addresses and anchors of the boxes' own slots with shape IoU above `threshold`."""
+    similar = shape_iou(boxes[:, 2:], table.sizes) > threshold
+    yield _own_slots(table, boxes, images, count)[1][similar], np.nonzero(similar)[1]
+
+
 def near_slots(
     table: AnchorTable, boxes: Floats, images: Ints | None, count: int, threshold: float
 ) -> Iterator[tuple[Ints, Ints]]:
-    """Addresses and anchors of slots whose centred anchor has IoU above `threshold` with a box.
+    """Yield addresses and anchors of slots whose anchor has IoU above `threshold` with a box.
 
     The IoU of two boxes is at most that of their extents along either axis. So anchors are
     sifted by size, then their columns, then the rows, and few slots are left to measure in full.
@@ -115,5 +140,5 @@ def near_slots(
         box, anchor, column = box[hit], anchor[hit], column[hit]
         ends = left[anchor, column], top[anchor, row], right[anchor, column], bottom[anchor, row]
         near = iou(np.array(ends).T, xyxy[box]) > threshold
-        owners = None if images is None else images[start + box]
-        yield table.address(anchor, column, row, owners, count)[near], anchor[near]
+        image = None if images is None else images[start + box]
+        yield table.address(anchor, column, row, image, count)[near], anchor[near]

@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry import Bools, Floats, Ints, clip, iou, round_for_canvas, to_xyxy
-from ..problems import UsageError
-from ..settings import OPTIONS, Settings
-from .assignment import Assignment, assign, near_slots
-from .grids import AnchorTable, Grid, expect_shapes, make_grids
-from .predictions import Predictions, read_outputs
-from .schemes import SCALARS, SCHEMES
+from ..geometry import (
+    Bools,
+    Floats,
+    Ints,
+    clip,
+    iou,
+    round_for_canvas,
+    run_blocks,
+    run_of_item,
+    to_xyxy,
+)
+from ..manifest import load_manifest
+from ..problems.errors import UsageError
+from ..settings.specs import CanvasSettings, ClassOptions, LabelSettings, check_grids
+from .assignment import Assignment, assign, near_slots, similar_slots
+from .grids import AnchorTable, Grid, make_grids
+from .predictions import Detections, OutputReader
+from .schemes import SCALARS, SCHEMES, Takes
 
 MAX_LABEL_BYTES = 256_000_000
+_LIVE_IGNORE_IOU = 0.7  # `ignore_masks` uses this for schemes that store no -1.
 Labels = tuple[Floats, ...]
 
 
@@ -29,7 +42,7 @@ class SparseLabels(NamedTuple):
 
 
 class Encoder:
-    """Boxes to label tensors and back. The arguments are `convert`'s options of those names.
+    """Turns boxes into label tensors and back. The arguments are `convert`'s options of those names.
 
     Boxes are (M, 4) `cxcywh` in canvas pixels, and classes are (M,) ids. Labels are one float32
     array a stride, the largest first. `decode(encode(boxes, classes))` holds every box that
@@ -39,24 +52,29 @@ class Encoder:
     def __init__(
         self,
         num_classes: int,
-        size: int | str | Sequence[int] = Settings.size,
-        targets: str = Settings.targets,
-        anchors: str | PathLike[str] | ArrayLike = Settings.anchors,
-        strides: str | Sequence[int] = Settings.strides,
-        collisions: str = Settings.collisions,
-        ignore_iou: float = Settings.ignore_iou,
+        size: int | str | Sequence[int] = CanvasSettings.size,
+        targets: str = LabelSettings.targets,
+        anchors: str | PathLike[str] | ArrayLike = LabelSettings.anchors,
+        strides: str | Sequence[int] = LabelSettings.strides,
+        collisions: str = LabelSettings.collisions,
+        ignore_iou: float | None = LabelSettings.ignore_iou,
+        **later_options: Any,
     ) -> None:
-        settings = Settings.parse(
-            num_classes=num_classes, size=size, targets=targets, anchors=anchors,
-            strides=strides, collisions=collisions, ignore_iou=ignore_iou,
-        )  # fmt: skip
-        settings.check_grids()
-        self.settings = settings
-        self.num_classes = int(num_classes)
-        self.size = settings.size
+        if unknown := later_options.keys() - LabelSettings.options():
+            raise UsageError(f"Encoder has no option {unknown.pop()!r}")
+        given: dict[str, Any] = {"targets": targets, "anchors": anchors, "strides": strides}
+        given |= {"collisions": collisions, "ignore_iou": ignore_iou}
+        settings = LabelSettings.parse(given | later_options)
+        self.num_classes = ClassOptions.parse({"num_classes": num_classes}).num_classes or 1
+        self.size = CanvasSettings.parse({"size": size}).size
         self.scheme = scheme = SCHEMES[settings.targets]
+        check_grids(self.size, settings)
+        usual = scheme.ignore_iou or _LIVE_IGNORE_IOU
+        self._ignore_iou = usual if settings.ignore_iou is None else settings.ignore_iou
+        self.settings = replace(settings, ignore_iou=self._ignore_iou)
         channels = len(scheme.leading) + (self.num_classes if scheme.one_hot else 1)
-        self._output_grids = make_grids(settings, channels, scheme.channels_first)
+        self._output_grids = make_grids(self.size, settings, channels, scheme.layout)
+        self._outputs = OutputReader(settings, scheme, self.num_classes)
         self._table = AnchorTable(self._output_grids, self.size)
         self.grids = () if settings.targets == "none" else self._output_grids
         """The label tensors: `name`, `stride`, `rows`, `columns`, `anchors`, `shape`."""
@@ -69,9 +87,14 @@ class Encoder:
 
     @classmethod
     def from_record(cls, num_classes: int, settings: Mapping[str, Any]) -> Encoder:
-        """The encoder for settings as a manifest or a shard records them."""
-        labels = {name: settings[name] for name in OPTIONS if OPTIONS[name].group == "labels"}
-        return cls(num_classes, settings["size"], **labels)
+        """Return the encoder for settings as a manifest or a shard records them."""
+        return cls(num_classes, settings["size"], **LabelSettings.parse(settings).record())
+
+    @classmethod
+    def from_manifest(cls, path: str | PathLike[str]) -> Encoder:
+        """Return a dataset's encoder, given its manifest or its folder. No shard is needed."""
+        manifest = load_manifest(path)
+        return cls.from_record(len(manifest.classes), manifest.settings)
 
     @property
     def channels(self) -> list[str]:
@@ -80,17 +103,17 @@ class Encoder:
         return [*self.scheme.leading, last] if self.grids else []
 
     def resized(self, size: int | Sequence[int]) -> Encoder:
-        """The same encoder for another canvas. The anchors keep their size in pixels."""
-        return self.from_record(self.num_classes, self.settings.recorded() | {"size": size})
+        """Return the same encoder for another canvas. The anchors keep their size in pixels."""
+        return self.from_record(self.num_classes, self.settings.record() | {"size": size})
 
     def encode(self, boxes: ArrayLike, classes: ArrayLike) -> Labels:
-        """One image's label tensors."""
+        """Return one image's label tensors."""
         return tuple(batch[0] for batch in self.encode_batch(boxes, classes, None, 1))
 
     def encode_batch(
         self, boxes: ArrayLike, classes: ArrayLike, images: Ints | None, count: int
     ) -> Labels:
-        """The tensors of `count` images, stacked. `images` is (M,): which one each box is on."""
+        """Return the tensors of `count` images, stacked. `images` tells which one each box is on."""
         if not self.grids:
             return ()
         sparse, _ = self.encode_sparse(boxes, classes, images, count)
@@ -106,7 +129,7 @@ class Encoder:
     def encode_sparse(
         self, boxes: ArrayLike, classes: ArrayLike, images: Ints | None, count: int
     ) -> tuple[SparseLabels, Assignment]:
-        """What `encode_batch` would write into zeros, and who took which slot."""
+        """Return what `encode_batch` would write into zeros, and who took which slot."""
         scheme, table = self.scheme, self._table
         exact = self._exact_boxes(boxes)
         ids = self._class_ids(classes, len(exact))
@@ -125,16 +148,31 @@ class Encoder:
         values[:, leading] = 1 if scheme.one_hot else ids.take(taken.boxes)
 
         sparse = SparseLabels(addresses.ravel(), values.ravel())
-        if scheme.marks_ignored and len(exact):
+        if scheme.ignore_iou is not None and len(exact):
             sparse = self._with_ignored(sparse, taken, exact, images, count)
         return sparse, taken
 
+    def assign_all(self, boxes: Floats, offsets: Ints) -> Iterator[tuple[int, Assignment]]:
+        """Give out slots on the images that `offsets` bound, a few images at a time.
+
+        This yields each block's first box, and its assignment, which counts boxes from there.
+        """
+        for block in run_blocks(offsets) if self.grids else []:
+            bounds = offsets[block.start : block.stop + 1]
+            exact = self._exact_boxes(boxes[bounds[0] : bounds[-1]])
+            yield int(bounds[0]), self._assign(exact, run_of_item(bounds), len(bounds) - 1)
+
+    def without_slot(self, boxes: Floats, offsets: Ints) -> Ints:
+        """Return the numbers of the boxes that get no slot."""
+        found = self.assign_all(boxes, offsets)
+        return np.array([first + box for first, taken in found for box in taken.lost], np.int64)
+
     def grids_of(self, taken: Assignment) -> Ints:
-        """(K,) the number of the grid that each taken slot lies in."""
+        """Return the number of the grid that each taken slot lies in."""
         return self._table.grid[taken.anchors]
 
     def decode(self, labels: Sequence[ArrayLike]) -> tuple[Floats, Ints]:
-        """Boxes and classes, a row for each taken slot, in the order of `taken_slots`."""
+        """Return a box and a class for each taken slot, in the order of `taken_slots`."""
         scheme = self.scheme
         boxes: list[Floats] = [np.empty((0, 4))]
         classes: list[Floats | Ints] = [np.empty(0)]
@@ -146,37 +184,61 @@ class Encoder:
         return np.concatenate(boxes, dtype=np.float32), np.concatenate(classes).astype(np.int32)
 
     def taken_slots(self, labels: Sequence[ArrayLike]) -> Iterator[tuple[Grid, Ints, Floats]]:
-        """For each grid: (K, 3) row, column and anchor of its taken slots, and their channels."""
+        """Yield each grid, the (K, 3) row, column and anchor of its taken slots, and their values."""
         tensors = [np.asarray(tensor) for tensor in labels]
-        expect_shapes("labels", tensors, [grid.shape for grid in self.grids])
+        found, expected = ([item.shape for item in items] for items in (tensors, self.grids))
+        if found != expected:
+            raise UsageError(f"labels have shapes {found}; expected {expected}")
         for grid, tensor in zip(self.grids, tensors, strict=True):
             slots = grid.by_slot(tensor)
             taken = slots[..., self.scheme.objectness] > 0
             yield grid, np.argwhere(taken), slots[taken]
 
-    def decode_predictions(self, outputs: Sequence[ArrayLike]) -> Predictions:
-        """A box, score and class for every slot, from a network's raw outputs.
+    def decode_predictions(
+        self, outputs: Sequence[ArrayLike], sigmoid: str | None = None
+    ) -> Detections:
+        """Return a box, a score and a class for every slot, from a network's raw outputs.
 
-        `outputs` is one (rows, columns, anchors, 5 + C) array a stride, with or without a batch
-        axis before. Its channels are objectness, tx, ty, tw, th for `all-anchors`, and otherwise
-        tx, ty, tw, th, objectness; then the classes. The score is the product of the
-        objectness's and the best class's sigmoids.
+        `outputs` is one array a stride, for a canvas of any valid size, with channels last or
+        first, and with or without a batch axis. A slot's channels are objectness, tx, ty, tw, th
+        for `all-anchors` and `best-per-grid`, and otherwise tx, ty, tw, th, objectness. The
+        classes follow. `sigmoid` says which channels the loss passed through one: "all" of tx,
+        ty, objectness and the classes; only those "scores"; or "none".
         """
-        return read_outputs(outputs, self._output_grids, self.scheme, self.num_classes)
+        return self._outputs.every_slot(outputs, sigmoid)
 
-    def ignore_masks(self, outputs: Sequence[ArrayLike], boxes: ArrayLike) -> tuple[Bools, ...]:
-        """The -1 rule on one image's live predictions: a (rows, columns, anchors) mask a stride.
+    def detect(
+        self,
+        outputs: Sequence[ArrayLike],
+        threshold: float = 0.25,
+        iou: float = 0.45,
+        sigmoid: str | None = None,
+    ) -> Any:
+        """Return the `Detections` that score `threshold` or more, with the best first.
+
+        A box is suppressed if a better one of its class has IoU above `iou` with it. `outputs` and
+        `sigmoid` are as for `decode_predictions`. With a batch axis, the result is a list that
+        has the detections of each image.
+        """
+        return self._outputs.detect(outputs, threshold, iou, sigmoid)
+
+    def ignore_masks(
+        self, outputs: Sequence[ArrayLike], boxes: ArrayLike, sigmoid: str | None = None
+    ) -> tuple[Bools, ...]:
+        """Apply the -1 rule to one image's predictions, giving a mask of slots for each stride.
 
         A slot is true if no box takes it, and its predicted box, clipped to the canvas, has IoU
-        above `ignore_iou` with one of `boxes`.
+        above `ignore_iou` with one of `boxes`. A mask's axes are rows, columns and anchors.
         """
-        predicted: Floats = self.decode_predictions(outputs).boxes.astype(np.float64)
+        if (size := self._outputs.canvas_of(outputs)) != self.size:
+            return self.resized(size).ignore_masks(outputs, boxes, sigmoid)
+        predicted: Floats = self.decode_predictions(outputs, sigmoid).boxes.astype(np.float64)
         if predicted.ndim != 2:
             raise UsageError("ignore_masks takes the outputs of one image, with no batch axis")
         predicted, exact = clip(to_xyxy(predicted), self.size), self._exact_boxes(boxes)
         near = np.zeros(len(predicted), bool)
         for box in to_xyxy(exact):
-            near |= iou(predicted, box) > self.settings.ignore_iou
+            near |= iou(predicted, box) > self._ignore_iou
 
         taken, masks = self._assign(exact, None, 1), []
         for number, grid in enumerate(self._output_grids):
@@ -188,8 +250,8 @@ class Encoder:
         return tuple(masks)
 
     def _assign(self, boxes: Floats, images: Ints | None, count: int) -> Assignment:
-        rescue = self.settings.collisions == "keep"
-        return assign(self._table, boxes, images, count, self.scheme.every_anchor, rescue)
+        keep = self.settings.collisions == "keep"
+        return assign(self._table, boxes, images, count, self.scheme.takes, keep)
 
     def _with_ignored(
         self,
@@ -199,7 +261,8 @@ class Encoder:
         images: Ints | None,
         count: int,
     ) -> SparseLabels:
-        found = near_slots(self._table, boxes, images, count, self.settings.ignore_iou)
+        search = similar_slots if self.scheme.takes is Takes.BEST_PER_GRID else near_slots
+        found = search(self._table, boxes, images, count, self._ignore_iou)
         near, anchors = map(np.concatenate, zip(*found, strict=True))
         ordered = np.sort(taken.addresses)
         free = ordered.take(ordered.searchsorted(near), mode="clip") != near
@@ -210,7 +273,7 @@ class Encoder:
         )
 
     def _exact_boxes(self, boxes: ArrayLike) -> Floats:
-        """Boxes rounded as they are stored, then widened, so that every CPU computes alike."""
+        """Round boxes as they are stored, and widen them again, so that every CPU computes alike."""
         array = as_boxes(boxes, np.float32)
         if len(array) and not (np.isfinite(array).all() and array[:, 2:].min() > 0):
             raise UsageError("boxes must be finite, with width and height above zero")
@@ -227,7 +290,7 @@ class Encoder:
 
 
 def as_boxes(boxes: ArrayLike, dtype: type[np.floating[Any]]) -> Floats:
-    """A caller's boxes as an (M, 4) array; any empty sequence stands for none."""
+    """Return a caller's boxes as an (M, 4) array. Any empty sequence stands for none."""
     array = np.asarray(boxes, dtype)
     if array.size and (array.ndim != 2 or array.shape[1] != 4):
         raise UsageError(f"boxes must have shape (M, 4): cx, cy, w, h; got {array.shape}")

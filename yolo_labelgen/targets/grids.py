@@ -11,19 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import Floats, Ints
-from ..problems import UsageError
-from ..settings import Anchors, Settings
+from ..settings.specs import Anchors, LabelSettings
 from .schemes import Slots
 
 
 class Grid(NamedTuple):
-    name: str  # its dataset in a shard
+    name: str  # It names the grid's dataset in a shard.
     stride: int
     rows: int
     columns: int
     anchors: Anchors
-    shape: tuple[int, int, int, int]  # one image's tensor
-    axes: tuple[int, int, int, int]  # the axes of `shape` for row, column, anchor and channel
+    shape: tuple[int, ...]  # It is that of one image's tensor.
+    axes: tuple[int, ...]  # These axes of `shape` are for row, column, anchor and channel.
 
     @property
     def length(self) -> int:
@@ -34,32 +33,28 @@ class Grid(NamedTuple):
         return self.rows, self.columns, len(self.anchors)
 
     def slots_at(self, where: Ints) -> Slots:
-        """The slots at (K, 3) rows, columns and anchors."""
+        """Return the slots at (K, 3) rows, columns and anchors."""
         cells, anchors = where[:, 1::-1].astype(np.float64), np.array(self.anchors)[where[:, 2]]
         canvas = np.array([self.columns, self.rows] * 2, np.float64) * self.stride
         return Slots(cells, np.full((1, 1), float(self.stride)), anchors, canvas)
 
     def by_slot(self, tensor: Floats) -> Floats:
-        """A view of one image's tensor as rows, columns, anchors, channels."""
+        """Return a view of one image's tensor as rows, columns, anchors, channels."""
         return tensor.transpose(self.axes)
 
 
-def expect_shapes(what: str, tensors: list[Floats], expected: list[tuple[int, ...]]) -> None:
-    if (found := [tensor.shape for tensor in tensors]) != expected:
-        raise UsageError(f"{what} have shapes {found}; expected {expected}")
-
-
-def make_grids(settings: Settings, channels: int, channels_first: bool) -> tuple[Grid, ...]:
-    """One grid a stride, the largest stride first, with the largest anchors."""
+def make_grids(
+    size: tuple[int, int], settings: LabelSettings, channels: int, layout: str
+) -> tuple[Grid, ...]:
+    """Return a grid for each stride. The largest stride comes first, with the largest anchors."""
     each = len(settings.anchors) // len(settings.strides)
     grids = []
     for number, stride in enumerate(reversed(settings.strides)):
-        columns, rows = (side // stride for side in settings.size)
+        columns, rows = (side // stride for side in size)
         name = f"label_{rows}" if rows == columns else f"label_{rows}x{columns}"
         anchors = settings.anchors[number * each : (number + 1) * each]
-        shape, axes = (rows, columns, each, channels), (0, 1, 2, 3)
-        if channels_first:
-            shape, axes = (each, channels, rows, columns), (2, 3, 0, 1)
+        shape = tuple({"y": rows, "x": columns, "a": each, "c": channels}[axis] for axis in layout)
+        axes = tuple(map(layout.index, "yxac"))
         grids.append(Grid(name, stride, rows, columns, anchors, shape, axes))
     return tuple(reversed(grids))
 
@@ -76,7 +71,8 @@ class AnchorTable:
         anchors, numbers, indices = zip(*sorted(listed, key=lambda row: prod(row[0])), strict=True)
         self.sizes: Floats = np.array(anchors, np.float64)
         self.grid: Ints = np.array(numbers)
-        self.index: Ints = np.array(indices)  # among the anchors of its grid
+        self.index: Ints = np.array(indices)  # It counts among the anchors of its grid.
+        self.of_grid: Ints = np.argsort(self.grid, kind="stable").reshape(len(grids), -1)
         self.strides: Floats = np.array([[grids[n].stride] for n in numbers], np.float64)
         self.canvas: Floats = np.array(size * 2, np.float64)
 
@@ -93,7 +89,7 @@ class AnchorTable:
     def address(
         self, anchors: Ints | slice, columns: Ints, rows: Ints, images: Ints | None, count: int
     ) -> Ints:
-        """The addresses of slots in a batch of `count` images. The arguments broadcast."""
+        """Return the addresses of slots in a batch of `count` images. The arguments broadcast."""
         first = (self._grid_start * count + self._in_cell)[anchors]
         found: Ints = first + rows * self._row_step[anchors] + columns * self._column_step[anchors]
         if images is not None:

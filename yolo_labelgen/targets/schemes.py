@@ -1,6 +1,7 @@
 """The label schemes: which channels a taken slot holds, and how they decode again."""
 
 from collections.abc import Callable
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Slots(NamedTuple):
 
 
 class BoxCode(NamedTuple):
-    """(K, 4) `cxcywh` canvas boxes to four channels and back: decode(encode(b)) == b."""
+    """Turns (K, 4) `cxcywh` canvas boxes into four channels, and exactly back again."""
 
     names: tuple[str, str, str, str]
     encode: Callable[[Floats, Slots], Floats]
@@ -36,6 +37,11 @@ def _from_offsets(values: Floats, slots: Slots) -> Floats:
 
 
 OFFSETS = BoxCode(("dx", "dy", "tw", "th"), _to_offsets, _from_offsets)
+CELLS = BoxCode(
+    ("dx", "dy", "w in cells", "h in cells"),
+    lambda boxes, slots: boxes / slots.strides - np.pad(slots.cells, ((0, 0), (0, 2))),
+    lambda values, slots: (values + np.pad(slots.cells, ((0, 0), (0, 2)))) * slots.strides,
+)
 CENTRES = BoxCode(
     ("cx", "cy", "w", "h"),
     lambda boxes, slots: boxes / slots.canvas,
@@ -65,16 +71,24 @@ SCALARS: dict[str, Callable[[Floats, Slots], Floats | float]] = {
 }
 
 
+class Takes(Enum):
+    """Which of the slots in its cells a box takes."""
+
+    ALL = "all"
+    BEST = "the one whose anchor fits best"
+    BEST_PER_GRID = "the best one on each grid"
+
+
 class Scheme(NamedTuple):
     """A slot holds the scalars `before`, the box, the scalars `after`, and then its class."""
 
     code: BoxCode
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ("objectness",)
-    every_anchor: bool = False  # a box takes all its slots, not only the best
-    one_hot: bool = True  # else one channel holds the class id
-    marks_ignored: bool = False  # free slots close to a box hold objectness -1
-    channels_first: bool = False  # anchor, channel, row, column
+    takes: Takes = Takes.BEST
+    one_hot: bool = True  # Otherwise one channel holds the class id.
+    ignore_iou: float | None = None  # By default, free slots above this IoU hold objectness -1.
+    layout: str = "yxac"  # This is the order of the axes for row, column, anchor and channel.
 
     @property
     def leading(self) -> tuple[str, ...]:
@@ -97,10 +111,13 @@ class Scheme(NamedTuple):
 
 
 SCHEMES = {
-    "all-anchors": Scheme(OFFSETS, before=("area ratio",), after=(), every_anchor=True),
-    "best-anchor": Scheme(OFFSETS, marks_ignored=True),
+    "all-anchors": Scheme(OFFSETS, ("area ratio",), (), Takes.ALL),
+    "best-anchor": Scheme(OFFSETS, ignore_iou=0.7),
+    "best-per-grid": Scheme(
+        CELLS, ("objectness",), (), Takes.BEST_PER_GRID, False, ignore_iou=0.5, layout="ayxc"
+    ),
     "keras-yolo3": Scheme(CENTRES),
     "yolov3-tf2": Scheme(CORNERS, one_hot=False),
-    "paddledetection": Scheme(OFFSETS, after=("loss weight", "objectness"), channels_first=True),
-    "none": Scheme(OFFSETS),  # has no tensors; predictions decode as for best-anchor
+    "paddledetection": Scheme(OFFSETS, after=("loss weight", "objectness"), layout="acyx"),
+    "none": Scheme(OFFSETS),  # It has no tensors, and its predictions decode as best-anchor's do.
 }

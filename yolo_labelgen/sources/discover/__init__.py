@@ -1,0 +1,1 @@
+"""Finds what belongs together in a source: images and label files, paths and files, and splits."""

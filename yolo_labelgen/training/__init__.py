@@ -1,0 +1,1 @@
+"""What a training run uses: `Dataset`, its batches, `Augment` and `evaluate`."""

@@ -17,7 +17,7 @@ SUITES ?= peers
 .PHONY: demo test lint bench FORCE
 
 demo: look.png
-	"$(BIN)/yolo-labelgen" show out
+	"$(BIN)/yolo-labelgen" show out --html page.html
 
 # convert runs every time, and touches the manifest only if the data changed.
 out/manifest.json: .venv/tool.stamp FORCE

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from . import inputs
-from .harness import convert_command, OURS, print_table, run
+from .harness import OURS, convert_command, print_table, run
 
 READ_BOXES = """
 import glob, sys, h5py

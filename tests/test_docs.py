@@ -12,13 +12,17 @@ from pathlib import Path
 
 import pytest
 
+import yolo_labelgen
 from yolo_labelgen.cli.main import cli
 from yolo_labelgen.problems.kinds import SEVERITIES
 
 from helpers import ROOT, SAMPLE, manifest, run, write
 
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-OPTIONAL = ("torch", "albumentations")  # an example runs where it can import
+PAGES = {
+    page.name: page
+    for page in [*ROOT.glob("README*.md"), ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+OPTIONAL = ("torch", "albumentations", "tensorflow")
 
 
 @pytest.fixture(autouse=True)
@@ -41,15 +45,35 @@ def replay(transcript):
         assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), printed
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console", "python")])
-def test_examples_run(page):
+def run_python(code):
     environment = os.environ | {"NO_ALBUMENTATIONS_UPDATE": "1"}
-    for language, code in blocks(page, "console", "python"):
+    subprocess.run(
+        [sys.executable, write("example.py", code)], check=True, env=environment, timeout=180
+    )
+
+
+@pytest.mark.parametrize("page", sorted(p for p in PAGES if blocks(p, "console", "python")))
+def test_examples_run(page):
+    for language, code in blocks(page, "console", "python", "toml"):
         if language == "console":
             replay(code)
-        elif "SLURM" not in code and all(find_spec(name) for name in OPTIONAL if name in code):
-            script = write("example.py", code)
-            subprocess.run([sys.executable, script], check=True, env=environment, timeout=120)
+        elif language == "toml":
+            write("recipe.toml", code)
+        elif not any(name in code for name in (*OPTIONAL, "SLURM")):
+            run_python(code)
+
+
+@pytest.mark.parametrize("library", OPTIONAL)
+def test_examples_that_need_a_library_run(library):
+    if not find_spec(library):
+        pytest.skip(f"needs {library}")
+    first, *others = (code for _, code in blocks("training.md", "python"))
+    (example,) = (code for code in others if library in code)
+    run_python(first + example)
+
+
+def test_every_public_name_is_documented():
+    assert [name for name in yolo_labelgen.__all__ if name not in text("training.md")] == []
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
@@ -92,11 +116,13 @@ def test_every_key_of_the_manifest_is_documented():
     assert [key for key in keys if f"`{key}`" not in text("format.md")] == []
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         target = PAGES[page].parent / (file or page)
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+            ]

@@ -39,7 +39,7 @@ def wrong_encoding(file: File, encoding: str, line: int) -> DataError:
 
 
 def valid_text(text: str) -> str:
-    """Return text that can be stored. File names, arguments and escapes may hold lone surrogates."""
+    """Return text that can be stored. File names, arguments and escapes can hold surrogates."""
     try:
         return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     except UnicodeEncodeError:

@@ -76,7 +76,7 @@ def test_boxes_with_no_slot_stay_in_the_list_and_are_reported():
     slots = convert("labels.txt", "out", collisions="keep").slots
     assert (slots.moved, slots.moved_poorly, slots.lost, slots.boxes_per_grid) == (
         8,
-        5,
+        4,
         2,
         [3, 3, 3],
     )

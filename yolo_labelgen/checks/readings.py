@@ -214,7 +214,7 @@ def _fits_better(scales: _Scales, rivals: list[Reading], likely: list[str]) -> F
 
 
 def _has_fewer_classes(scales: _Scales, rivals: list[Reading], likely: list[str]) -> Finding | None:
-    """A coordinate that is read as the class makes hundreds of classes, though all boxes may fit."""
+    """A coordinate that is read as the class makes hundreds of classes, though boxes may fit."""
     moved = [rival for rival in rivals if list(_changes(scales.own, rival)) == ["class_at"]]
     if scales.class_count or not moved:
         return None

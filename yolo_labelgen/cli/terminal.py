@@ -115,7 +115,7 @@ def _write(line: str, stream: TextIO) -> None:
 
 
 def _write_json(fields: dict[str, Any], problems: Findings | None) -> None:
-    """Write ASCII, for any console. Problems are written as they are worded, as there may be millions."""
+    """Write ASCII, for any console. Problems go out one by one, as there may be millions."""
     import json
 
     import msgspec

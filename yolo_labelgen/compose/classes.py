@@ -107,7 +107,7 @@ def refuse_similar_names(table: Checked) -> None:
 
 
 def count_classes(table: Checked, count: int | None, is_listed: bool) -> Checked:
-    """Apply `--num-classes`. With no count at all, the highest id sets it, unless it looks a slip."""
+    """Apply `--num-classes`. With no count, the highest id sets it, unless it looks a slip."""
     names = table.class_names
     if count:
         if count < len(names) or (is_listed and count != len(names)):

@@ -28,8 +28,9 @@ def identical_images(table: Checked, within_splits: bool) -> list[Finding]:
 
     def report(kind: str, twins: dict[int, int], advice: str) -> Finding:
         own, other = list(twins), list(twins.values())
+        message = "{path:quoted} ({split}) is identical to {twin:quoted} ({twins_split})"
         return table.about_images(
-            kind, own, "{path:quoted} ({split}) is identical to {twin:quoted} ({twins_split})", advice,
+            kind, own, message, advice,
             split=images.splits[own], twin=images.paths[other], twins_split=images.splits[other],
         )  # fmt: skip
 

@@ -87,7 +87,7 @@ class Canvas(CanvasSettings):
         return fits
 
     def contents(self, source_sizes: Ints) -> Ints:
-        """Return the (S, 4) `xyxy` part of the canvas that is picture, for samples of these images."""
+        """Return the (S, 4) `xyxy` part of the canvas that each of these samples fills."""
         sides = self.tile_grid(source_sizes)[0]
         fits = fit_images(sides, self.size, self.resize)
         return np.rint(np.hstack([fits[:, 2:], fits[:, 2:] + sides * fits[:, :2]])).astype(np.int32)

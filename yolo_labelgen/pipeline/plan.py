@@ -79,7 +79,7 @@ def columns_of(prepared: Prepared, rows: Ints) -> ShardColumns:
 
 
 def _image_keys(prepared: Prepared, rows: Ints) -> Ints:
-    """Hash all that decides a sample's pixels: its file, its window, the options and the release."""
+    """Hash what decides a sample's pixels: its file, its window, the options and the release."""
     images, samples = prepared.table.images, prepared.samples
     image = samples.image[rows]
     recipes = (replace(prepared.canvas, exif=exif).pixel_recipe() for exif in ("ignore", "apply"))

@@ -139,7 +139,7 @@ def scan_sources(sources: list[ReadSource], engine: Engine, cache: bytes = b"") 
 
 
 def prepare(job: Job, sources: list[ReadSource], scan: Scan) -> Prepared:
-    """Check and compose the sources. The list is emptied, so that their raw columns can be freed."""
+    """Check and compose the sources. The list is emptied, so that their raw columns are freed."""
     canvas, infos, parts = canvas_of(job), [], list[Checked]()
     for start, end in pairwise([0, *accumulate(len(read.table.images) for read in sources)]):
         read = sources.pop(0)

@@ -50,7 +50,7 @@ class Preview(NamedTuple):
 
 def preview(job_with: Callable[[Choice], Job]) -> Preview:
     """Look at a source. `job_with` makes the user's job, with some more options."""
-    job = job_with({})
+    job = job_with({"split": "all"})  # Splits do not change a picture, so they must not stop one.
     with start_engine(job.run.workers, None, no_progress) as engine, scratch_space() as scratch:
         try:
             sources = read_sources(job, scratch, engine.workers)

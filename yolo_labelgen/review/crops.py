@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from ..checks.suspects import odd_sizes
 from ..geometry import Floats, Ints, offsets_of
 from .drawing import class_colour, class_name
-from .pictures import Figure, lay_out
+from .pictures import PAPER, Figure, lay_out
 from .selection import Review
 
 PAGE_CROPS = 240
@@ -41,7 +41,9 @@ def _crop(image: Image.Image, box: Floats, class_id: int) -> Image.Image:
     cx, cy, w, h = box.tolist()
     half = max(w, h, 8) * _MARGIN / 2
     square = cx - half, cy - half, cx + half, cy + half
-    crop = image.transform((_SIDE, _SIDE), Image.Transform.EXTENT, square, Image.Resampling.BICUBIC)
+    crop = image.transform(
+        (_SIDE, _SIDE), Image.Transform.EXTENT, square, Image.Resampling.BICUBIC, fillcolor=PAPER
+    )
     x, y, middle = w / half * _SIDE / 4, h / half * _SIDE / 4, _SIDE / 2
     ImageDraw.Draw(crop).rectangle(
         (middle - x, middle - y, middle + x, middle + y), None, class_colour(class_id)

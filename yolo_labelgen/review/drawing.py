@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from .fonts import drawable, shorten
 Colour = tuple[int, int, int]
 ALARM = (255, 0, 0)
 _HUES = (120, 285, 55, 185, 30, 315, 215, 85, 155, 255)  # Neighbours lie many degrees apart.
-_FEW, _MOST_TAGS = 8, 60
+_FEW, _MOST_TAGS = 8, 200
 _SMALL = 8  # A box under this many times a tag's area would be hidden by one.
 
 
@@ -69,16 +70,16 @@ class Panel:
         for box, colour in zip(self.corners(boxes).tolist(), colours, strict=True):
             self.pen.rectangle(box, colour)
 
-    def tag(
-        self, boxes: Floats, texts: Sequence[str], colours: Sequence[Colour], others: Floats
-    ) -> None:
+    def tag(self, boxes: Floats, texts: Sequence[str], colours: Sequence[Colour]) -> None:
         """Put a text on each box, the largest first, wherever it hides no small box and no tag.
 
-        `others` are all the boxes of the picture. If only a few are to be tagged, small ones are too.
+        If there are only a few boxes, small ones get their texts too.
         """
         corners, height = self.corners(boxes), 15 * self._unit
-        obstacles = self.corners(others).astype(float)
+        obstacles, written = corners.astype(float), Counter[str]()
         for number in np.argsort(-boxes[:, 2] * boxes[:, 3], kind="stable")[:_MOST_TAGS].tolist():
+            if written[texts[number]] >= _FEW // 2 and len(boxes) > _FEW:
+                continue  # By now its colour tells the class.
             text, font = drawable(texts[number], "?", 12 * self._unit)
             (left, top, right, bottom), width = (
                 corners[number],
@@ -100,6 +101,7 @@ class Panel:
                     self.pen.rectangle(place.tolist(), (*colours[number], 220))
                     self.pen.text((left + 3, y + height / 2), text, (0, 0, 0), font, "lm")
                     obstacles = np.vstack([obstacles, place])
+                    written[texts[number]] += 1
                     break
 
 
@@ -127,5 +129,5 @@ def draw(
     if scores is not None:
         texts = [f"{text} {value:.2f}".strip() for text, value in zip(texts, values, strict=True)]
     if any(texts):
-        panel.tag(array, texts, colours, array)
+        panel.tag(array, texts, colours)
     return panel.picture

@@ -71,16 +71,16 @@ def boxes_figure(
     styles = {id: (class_name(names, id), class_colour(id)) for id in counts}
     texts = [styles[id][0] for id in classes.tolist()]
     colours = [styles[id][1] for id in classes.tolist()]
-    legend = [(f"{styles[id][0]} {count:,}", styles[id][1]) for id, count in counts.most_common()]
+    legend = [(f"{styles[id][0]} ({count:,})", styles[id][1]) for id, count in counts.most_common()]
     for fault, mask in (faults or {}).items():
         for number in np.flatnonzero(mask).tolist():
             texts[number], colours[number] = f"{texts[number]}: {fault}", ALARM
-        legend[:0] = [(f"{fault} {mask.sum():,}", ALARM)] if mask.any() else []
+        legend[:0] = [(f"{fault} ({mask.sum():,})", ALARM)] if mask.any() else []
     marks = np.ones(len(boxes), bool) if is_selected is None else is_selected
     panel.outline(boxes[~marks], [(*colours[n], 110) for n in np.flatnonzero(~marks)], is_thin=True)
     texts, colours = list(compress(texts, marks)), list(compress(colours, marks))
     panel.outline(boxes[marks], colours)
-    panel.tag(boxes[marks], texts, colours, boxes[marks])
+    panel.tag(boxes[marks], texts, colours)
     return Figure(panel.picture, caption, legend)
 
 
@@ -169,7 +169,7 @@ def lay_out(sections: Sequence[tuple[str, Sequence[Figure]]], columns: int) -> I
 
 
 def _strip(width: int, items: Sequence[tuple[str, Colour | None]]) -> Image.Image:
-    """Write a line of texts, each behind a patch of its colour if it has one, as far as they fit."""
+    """Write a line of texts, each after a patch of its colour if it has one, while they fit."""
     strip, x = Image.new("RGB", (width, _LINE), PAPER), 0.0
     pen = ImageDraw.Draw(strip)
     for wanted, colour in items:

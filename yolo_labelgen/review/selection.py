@@ -175,7 +175,7 @@ class Review:
         return is_wanted
 
     def _named(self, globs: tuple[str, ...]) -> Bools:
-        """A pattern matches a whole path or any of its ends that starts at a folder, in any case."""
+        """A pattern matches a whole path or any end of it that starts at a folder, in any case."""
         parts = [glob.replace("\\", "/") for glob in globs]
         either = "|".join([*map(fnmatch.translate, parts), *(re.escape(p) + r"\Z" for p in parts)])
         match = re.compile(rf"(?:.*/)?(?:{either})", re.IGNORECASE).match

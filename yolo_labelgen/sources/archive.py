@@ -5,7 +5,7 @@ import shutil
 import struct
 import zipfile
 import zlib
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from isal import isal_zlib
 
@@ -22,7 +22,7 @@ FREE_BYTES, MOST_GROWTH, MOST_MEMBERS = 10**9, 100, 5_000_000
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _AT_ONCE_BYTES = 1 << 26
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     zipfile.BadZipFile, zlib.error, isal_zlib.error, struct.error, EOFError, NotImplementedError,
     UnicodeError, FileExistsError, NotADirectoryError, IsADirectoryError,
 )  # fmt: skip

@@ -107,7 +107,7 @@ class Source:
         return set(map(stem, self.find(IMAGE_SUFFIXES)))
 
     def find_any(self, suffixes: str | tuple[str, ...], fits: Callable[[str], object]) -> list[str]:
-        """List one file whose start `fits`, or none. A folder may hold a million, so few are tried."""
+        """List one file whose start `fits`, or none. Few are tried, as there may be a million."""
         for folder in self.tree:
             for file in spread(self.files_in(folder, suffixes), 20):
                 if fits(self.head(file)):

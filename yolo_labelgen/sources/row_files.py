@@ -18,7 +18,7 @@ _MOST_FILES = 200
 
 
 def kind_of(rows: Iterable[str]) -> str | None:
-    """Tell what most rows that start with an image's path hold: "lines", "keras" or "paths" alone."""
+    """Tell what most rows that start with an image's path hold: "lines", "keras" or "paths"."""
     parts = [split_path(row.strip()) for row in islice(rows, 200)]
     rests = [rest.strip() for path, rest in parts if path.lower().endswith(IMAGE_SUFFIXES)]
     with_boxes = [rest for rest in rests if len(re.findall(r"\d+", rest)) >= 4]
@@ -37,7 +37,7 @@ def kind_of_source(source: Source) -> str | None:
 
 
 def find_row_files(source: Source, kind: str) -> list[str]:
-    """List the text files of this kind in a folder, which may hold a million label files besides."""
+    """List the text files of this kind in a folder, which may hold a million label files too."""
     files = source.find(".txt")
     if len(files) > _MOST_FILES:
         files = [file for file in files if stem(file) not in source.image_stems]

@@ -76,7 +76,7 @@ class StoredSamples:
             return shard.boxes(stream, row)
 
     def contents(self, indices: list[int]) -> Ints:
-        """Return the (N, 4) `xyxy` part of each sample's canvas that is picture, and not padding."""
+        """Return the (N, 4) `xyxy` part of each sample's canvas that is not padding."""
         sizes = [self._index(number).source_sizes[row] for number, row in map(self.locate, indices)]
         return self.canvas.contents(np.array(sizes))
 
@@ -96,7 +96,7 @@ class StoredSamples:
             return self._index(number).rows(stream, name, row, row + 1)[0]
 
     def stored_labels(self, index: int) -> Labels:
-        """Return a sample's label tensors as HDF5 reads them, not as the encoder would make them."""
+        """Return a sample's label tensors as they are stored, without encoding them again."""
         number, row = self.locate(index)
         with self._open(number) as stream, view_shard(stream) as shard:
             return tuple(shard.read(name, row) for name in self.manifest.labels)

@@ -42,7 +42,7 @@ class SparseLabels(NamedTuple):
 
 
 class Encoder:
-    """Turns boxes into label tensors and back. The arguments are `convert`'s options of those names.
+    """Turns boxes into label tensors and back. The arguments are `convert`'s options.
 
     Boxes are (M, 4) `cxcywh` in canvas pixels, and classes are (M,) ids. Labels are one float32
     array a stride, the largest first. `decode(encode(boxes, classes))` holds every box that
@@ -113,7 +113,7 @@ class Encoder:
     def encode_batch(
         self, boxes: ArrayLike, classes: ArrayLike, images: Ints | None, count: int
     ) -> Labels:
-        """Return the tensors of `count` images, stacked. `images` tells which one each box is on."""
+        """Return the tensors of `count` images, stacked. `images` tells each box's image."""
         if not self.grids:
             return ()
         sparse, _ = self.encode_sparse(boxes, classes, images, count)
@@ -184,7 +184,7 @@ class Encoder:
         return np.concatenate(boxes, dtype=np.float32), np.concatenate(classes).astype(np.int32)
 
     def taken_slots(self, labels: Sequence[ArrayLike]) -> Iterator[tuple[Grid, Ints, Floats]]:
-        """Yield each grid, the (K, 3) row, column and anchor of its taken slots, and their values."""
+        """Yield each grid, the (K, 3) row, column and anchor of its taken slots, and the values."""
         tensors = [np.asarray(tensor) for tensor in labels]
         found, expected = ([item.shape for item in items] for items in (tensors, self.grids))
         if found != expected:
@@ -273,7 +273,7 @@ class Encoder:
         )
 
     def _exact_boxes(self, boxes: ArrayLike) -> Floats:
-        """Round boxes as they are stored, and widen them again, so that every CPU computes alike."""
+        """Round boxes as they are stored, and widen them again, so that all CPUs compute alike."""
         array = as_boxes(boxes, np.float32)
         if len(array) and not (np.isfinite(array).all() and array[:, 2:].min() > 0):
             raise UsageError("boxes must be finite, with width and height above zero")

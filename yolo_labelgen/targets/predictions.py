@@ -39,7 +39,7 @@ class OutputReader:
         return self._arrange(outputs).size
 
     def every_slot(self, outputs: Sequence[ArrayLike], sigmoid: str | None) -> Detections:
-        """Decode all slots by grid, row, column and anchor, behind the batch axis if there is one."""
+        """Decode all slots by grid, row, column and anchor, behind any batch axis."""
         mode, arranged = self._mode(sigmoid), self._arrange(outputs)
         parts = []
         for grid, tensor in zip(self._grids(arranged), arranged.tensors, strict=True):
@@ -130,7 +130,7 @@ class OutputReader:
 
 
 def suppress(found: Detections, limit: float) -> Detections:
-    """Sort by score, and drop each box whose IoU with a better kept one of its class is too high."""
+    """Sort by score, and drop each box that overlaps a better kept one of its class too much."""
     found = _take(found, np.argsort(-found.scores, kind="stable"))
     xyxy, kept = to_xyxy(found.boxes.astype(np.float64)), np.ones(len(found.scores), bool)
     with np.errstate(invalid="ignore"):  # Two boxes with no area have no IoU, and both stay.

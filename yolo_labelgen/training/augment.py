@@ -50,7 +50,7 @@ class _Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Augment:
-    """The usual YOLO augmentation, for `Dataset(..., transform=Augment())`. Zero turns a step off."""
+    """The usual YOLO augmentation, for a dataset's `transform`. Zero turns a step off."""
 
     mosaic: float = 1.0
     """This is the chance that four images are joined at a random point."""
@@ -142,7 +142,7 @@ class Augment:
         return _Pieces(at[0], source[at], crops[at].astype(int), places[at].astype(int))
 
     def _colours(self, count: int, random: np.random.Generator) -> Floats | None:
-        """Return a 3x3 matrix for each image, which is many times faster than a trip through HSV."""
+        """Return a 3x3 matrix for each image, which is far faster than a trip through HSV."""
         hue, saturation, brightness = self.colour * random.uniform(-1, 1, (3, count, 1, 1))
         angle = 2 * np.pi * _HUE * hue
         turn = np.eye(3) + np.sin(angle) * _ABOUT_GREY

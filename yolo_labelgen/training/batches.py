@@ -31,7 +31,7 @@ def share_out(
 
 
 class Batches:
-    """An epoch that has a length. Each loop over it gives the same batches, on threads of its own."""
+    """An epoch that has a length. Each loop over it gives the same batches, on its own threads."""
 
     def __init__(self, make: Callable[[int], Batch], length: int, workers: int) -> None:
         self._make, self._length, self._workers = make, length, workers

@@ -75,7 +75,7 @@ class Dataset:
         return (self[index] for index in range(len(self)))
 
     def sample(self, index: int) -> Sample:
-        """Return a sample as it is stored, with no transform: image, boxes, classes, path and fit."""
+        """Return a stored sample, with no transform: image, boxes, classes, path and fit."""
         return self.stored.sample(index)
 
     def batches(

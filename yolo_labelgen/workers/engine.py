@@ -14,7 +14,7 @@ from .pools import Advance, Pool, Result, Task, Work, process_pool, thread_pool
 from .threads import usable_cores
 
 Progress = Callable[[str, int], AbstractContextManager[Advance]]
-"""Given a stage's name and its number of images, this opens a context that takes finished counts."""
+"""Given a stage's name and image count, this opens a context that takes finished counts."""
 
 _TASKS_FOR_A_PROCESS = 16  # Fewer do not repay its start, or the idle cores at the end.
 _LIGHT_TASK = 2048

@@ -80,7 +80,7 @@ function showPlots({ perClass, perSample, sizes, centres }) {
   const longest = Math.max(WIDTH, HEIGHT);
   const plots = {
     "Boxes per class": classBars(perClass),
-    "Box width and height, in pixels on a log scale": chart(density(sizes, true), [1, longest], [1, longest]),
+    "Box width and height (log scale)": chart(density(sizes, true), [1, longest], [1, longest]),
     "Box centres on the canvas": chart(density(centres, false), [0, WIDTH], [HEIGHT, 0]),
     "Samples by their number of boxes": chart(bars, [0, perSample.counts.length * perSample.step - 1], [0, most]),
   };

@@ -58,7 +58,7 @@ def with_names_as_found(pairing: Pairing, listed: Iterable[Entry]) -> list[Entry
 def all_entries(
     source: Source, pairing: Pairing, top: str, listed: list[Entry], notes: list[Finding]
 ) -> list[Entry]:
-    """Return `listed`, and the labelled images that it leaves out. With no list, return them all."""
+    """Return `listed`, and the labelled images that it leaves out. With no list, return all."""
     entries, taken = list(listed), {entry.file for entry in listed}
     split_of, label_of = cache(pairing.split_of), pairing.label_of
     side_by_side = {folder for folder, links in pairing.links.items() if folder in links}
@@ -91,7 +91,7 @@ def _is_image_folder(
     parts = shown_from(folder, os.path.dirname(top)).lower().split("/")
     if source.images or pairing.split_of(folder) or not set(parts).isdisjoint(IMAGE_FOLDERS):
         return True
-    # Where labels lie beside their images, a batch beside a labelled one may be waiting for its own.
+    # Where labels lie beside their images, a batch beside a labelled one may still await its own.
     parents = {other if other == top else os.path.dirname(other) for other in side_by_side}
     is_near = any(folder != parent and is_within(folder, parent) for parent in parents)
     return is_near and len(pairing.images[folder]) > 1

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from ...problems.findings import remark, stop
 from ...problems.wording import Choice, excerpt
 from ..annotations import Builder
-from ..files import Source, shown_from, spread
+from ..files import Source, is_within, shown_from, spread
 from .splits import split_of_folder
 
 IMAGE_FOLDERS = ("images", "jpegimages")
@@ -172,7 +172,7 @@ def nearby_folders(source: Source) -> Iterator[str]:
 
 
 def remedies_for_missing(source: Source, paths: Sequence[str], found: int) -> Sequence[Choice]:
-    """Return the options under which more of these paths would be found than the `found` that are."""
+    """Return the options under which more of these paths would be found than `found`."""
     sample = spread(paths, 40)
     needed = min(found * len(sample) // len(paths) + 1 + len(sample) // 10, len(sample))
 
@@ -187,4 +187,6 @@ def remedies_for_missing(source: Source, paths: Sequence[str], found: int) -> Se
     mappings = (find_mapping(sample, [base], is_stated=True) for base in nearby_folders(source))
     scores = {mapping.base: count(mapping, sample) for mapping in mappings if mapping}
     best = max(scores.values(), default=0)
-    return [{"images": base} for base in scores if needed <= scores[base] == best][:3]
+    bases = [base for base in scores if needed <= scores[base] == best]
+    own = [base for base in bases if is_within(base, source.root)]
+    return [{"images": base} for base in (own or bases)[:3]]

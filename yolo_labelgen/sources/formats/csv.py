@@ -18,7 +18,8 @@ from ..tokens import BadRow, number, numbers
 from . import Format
 
 _NAMES = {
-    "image": "filename file image imagename imagepath imagefile path filepath imageid img 文件名 图片",
+    "image": "filename file image imagename imagepath imagefile path filepath imageid img "
+    "文件名 图片",
     "class": "class label labelname classname category categoryname name classid categoryid 类别",
     "width": "width imagewidth imgwidth",
     "height": "height imageheight imgheight",

@@ -95,7 +95,7 @@ def _pair(source: Source, config: Config, is_whole: bool) -> Pairing:
 
 
 class _Labels:
-    """Reads label files, each with its folder's class list: labelImg writes one into every folder."""
+    """Reads label files, each with its folder's class list: labelImg writes one in each folder."""
 
     def __init__(self, source: Source, config: Config, builder: Builder) -> None:
         self._source, self._config, self._builder = source, config, builder

@@ -33,7 +33,10 @@ def read_pieces(file: File, encoding: str) -> Iterator[str]:
 
 
 def wrong_encoding(file: File, encoding: str, line: int) -> DataError:
-    advice, found = "name its encoding, such as --encoding gbk", f"not {encoding} text"
+    advice, found = (
+        "name its encoding, such as --encoding gbk, big5 or cp1252",
+        f"not {encoding} text",
+    )
     choices = [{"encoding": "gbk"}] if encoding == "utf-8" else []
     return stop(remark("which-encoding", found, advice, str(file), line, choices))
 

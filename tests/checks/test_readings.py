@@ -9,7 +9,7 @@ from PIL import Image
 from yolo_labelgen import UsageError, convert
 
 import scenes
-from helpers import kinds, labelled, lay_out, photo, stopped, summary, voc_of, write
+from helpers import kinds, labelled, lay_out, photo, stopped, stored, summary, voc_of, write
 
 
 def boxes(count, high, seed=0):
@@ -223,3 +223,15 @@ def test_exif_that_not_every_tool_obeys(suffix):
     turned_photo(f"b.{suffix}")
     answered(write("labels.txt", f"b.{suffix} 0 100 100 50 50"), "PNG or WebP")
     assert convert(write("labels.txt", f"b.{suffix} 0 100 300 50 50"), "out").boxes == 1
+
+
+@pytest.mark.parametrize(("labelled_on", "size"), [(416, 640), (416, 320), (608, 416)])
+def test_labels_in_the_pixels_of_another_canvas(labelled_on, size):
+    photo("a.jpg", (1600, 1200))
+    corners, coords = boxes(40, labelled_on), f"{labelled_on}x{labelled_on}"
+    source = line_file(corners)
+    assert {"coords": coords, "resize": "stretch"} in answered(source, coords, size=size)
+
+    convert(source, "out", size=size, coords=labelled_on, resize="stretch")
+    centres = corners.reshape(-1, 2, 2).mean(axis=1) * size / labelled_on
+    assert stored("boxes")[:, :2] == pytest.approx(centres, abs=0.01)

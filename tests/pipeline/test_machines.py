@@ -96,6 +96,15 @@ def test_unchanged_images_are_not_read_again(monkeypatch):
     assert not convert("src/labels.txt", "out").changed
 
 
+def test_the_stats_of_a_file_that_was_just_written_are_not_trusted(monkeypatch):
+    monkeypatch.setattr(scan, "_SETTLED_NS", 10**12)
+    convert(line_set(3), "out")
+    files, read = [], scan.read_bytes
+    monkeypatch.setattr(scan, "read_bytes", lambda file: (files.append(file), read(file))[1])
+    convert("src/labels.txt", "out")
+    assert len(files) == 3
+
+
 def test_threads_share_the_images_of_one_shard(monkeypatch):
     readers, read = set(), pack.read_bytes
     monkeypatch.setattr(

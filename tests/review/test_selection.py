@@ -43,7 +43,7 @@ def found(*options):
         ("--class 1 --split val", "tiny"),
         ("--name N1?.jpg --split val", "n10 n11"),
         ("--name val/h* --name *flat*", "flat huge"),
-        ("--smaller-than 5", "tiny"),
+        ("--smaller-than 2", "tiny"),
         ("--smaller-than 5 --class cat", ""),
         ("--problem clipped --problem zero-area", "clipped flat"),
         ("--problem doubled-box", "doubled"),

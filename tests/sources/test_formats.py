@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from yolo_labelgen import DataError, convert
-from yolo_labelgen.sources import archive
 
 from helpers import failure, labelled, lay_out, manifest, photo, published, stopped, summary, write
 
@@ -56,11 +55,19 @@ def test_csv_with_bare_image_ids_and_class_ids():
         ("a,b\n1,2", "has no columns for an image"),
         (TENSORFLOW.replace("40,35", "40,5,35"), "boxes.csv:2: the row has 9 values"),
         (TENSORFLOW.replace("cat", ""), "boxes.csv:2: the box has no class"),
+        (TENSORFLOW.replace("cat", "#N/A"), "boxes.csv:2: the class is #N/A"),
         (TENSORFLOW.replace("200,100", "400,200"), "declared as 400x200"),
     ],
 )
 def test_csv_faults(text, cause):
     assert cause in failure(write("set/boxes.csv", text))
+
+
+def test_a_csv_box_with_no_image_is_never_skipped():
+    merged = "image,label,xmin,ymin,xmax,ymax\n1.jpg,cat,40,35,60,65\n,dog,75,35,125,45\n"
+    assert "boxes.csv:3: the box has no image" in failure(
+        write("set/boxes.csv", merged), on_error="skip"
+    )
 
 
 def shape(label, kind, *points, **more):
@@ -152,6 +159,8 @@ def test_a_table_or_an_original_of_the_same_boxes_does_not_make_a_folder_ask():
         ("a.json", '{"1.jpg9": {"regions": [{"shape_attributes": {}}]}}', "VIA"),
         ("a.json", '[{"annotations": [{"result": [{"type": "rectanglelabels"}]}]}]', "Label Studio"),
         ("1.txt", "Car 0.00 0 -1.58 587.01 173.33 614.12 200.12 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n", "KITTI"),
+        ("a.txt", "filename\tclass\txmin\tymin\txmax\tymax\n1.jpg\tcat\t1\t2\t3\t4\n", "--format csv"),
+        ("a.toml", 'output = "out"\n', "--config"),
         ("1.txt", "684,8,273,116,0,0,0,0\n", "VisDrone"),
         ("gt.txt", "0--Parade/1.jpg\n1\n449 330 122 149 0 0 0 0 0 0\n", "WIDER FACE"),
         ("train.tfrecord", "\0", "TFRecord"),
@@ -204,9 +213,11 @@ def test_no_member_is_written_outside(name):
     assert not list(Path().rglob("x.txt"))
 
 
-def test_a_zip_that_is_too_large_or_damaged(monkeypatch):
-    monkeypatch.setattr(archive, "FREE_BYTES", 1000)
-    stopped(zip_of({"a.txt": bytes(10**6)}), "over the limit")
+def test_a_zip_that_is_too_large_or_damaged():
+    with zipfile.ZipFile("large.zip", "w") as large:
+        large.writestr("a.txt", "")
+        large.filelist[0].file_size = 10**9 + 1
+    stopped("large.zip", "over the limit")
     data = Path(zip_of({"a.txt": "some labels"}, zipfile.ZIP_STORED)).read_bytes()
     stopped(write("a.zip", data.replace(b"some", b"same")), "is damaged")
     stopped(write("a.zip", data[:40]), "cannot be unpacked")

@@ -105,6 +105,13 @@ def test_detect_at_any_size_and_layout(layout, sigmoid, scheme):
     assert len(encoder.decode_predictions(outputs, sigmoid).scores) == 3 * 70 * 21
 
 
+@pytest.mark.parametrize(("scheme", "chance"), [("all-anchors", 0.5), ("best-per-grid", 0.25)])
+def test_a_score_follows_the_schemes_loss(scheme, chance):
+    outputs = [np.zeros((side, side, 3, 9)) for side in (1, 2, 4)]
+    scores = Encoder(4, 32, scheme).decode_predictions(outputs, "all").scores
+    assert scores == pytest.approx(0.5 * chance)
+
+
 def test_detect_asks_what_it_cannot_know():
     outputs = perfect_outputs(416, "all", "all-anchors")
     with pytest.raises(UsageError, match="sigmoid"):

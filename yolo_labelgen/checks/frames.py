@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import Bools, Floats, Ints, clip, fit_images, overhang, to_xyxy
+from ..settings import parsers
 from ..settings.specs import CanvasSettings
 from ..sources.annotations import Reading
 from .scan import ImageInfo
@@ -40,6 +41,13 @@ def make_frames(info: ImageInfo, declared: Floats, applies_exif: bool) -> Frames
     return Frames(info["width"] > 0, stored, upright, effective, declares_stored)
 
 
+def labelled_canvas(coords: str, canvas: CanvasSettings) -> tuple[int, int] | None:
+    """Return the size of the canvas in whose pixels the boxes are, if they are in any's."""
+    if coords == "canvas":
+        return canvas.size
+    return parsers.size(coords) if coords[0].isdecimal() else None
+
+
 class Placed(NamedTuple):
     corners: Floats  # (M, 4) holds `xyxy` in the upright image's pixels, sorted and clipped.
     faults: dict[str, Bools]  # A box that cannot be kept has only the first fault that was found.
@@ -68,8 +76,8 @@ def place_boxes(
     is_speck[is_speck] = (small < _FRACTIONS_BELOW).all(axis=1) & (small % 1).any(axis=1)
 
     tolerance: Floats | float = TOLERANCE
-    if reading.coords == "canvas":
-        fits = fit_images(sizes, canvas.size, canvas.resize)
+    if labelled_on := labelled_canvas(reading.coords, canvas):
+        fits = fit_images(sizes, labelled_on, canvas.resize)
         xyxy = (xyxy - np.tile(fits[:, 2:], 2)) / np.tile(fits[:, :2], 2)
         tolerance = TOLERANCE / fits[:, :2].min(axis=1)
     elif reading.coords != "image":

@@ -21,13 +21,14 @@ from ..settings.specs import MAX_CLASSES, CanvasSettings
 from ..sources.annotations import Annotations, Reading
 from ..sources.formats import Format
 from ..table import is_many
-from .frames import TOLERANCE, Frames, place_boxes
+from .frames import TOLERANCE, Frames, labelled_canvas, place_boxes
 from .repair import MISFITS, accepting
 
 _SAMPLE = 8192
 _EVIDENCE_FOR_LIKELY, _EVIDENCE_FOR_RARE = 2, 6  # So many distinct boxes must fit only the rival.
 _MIRRORED_SIDES = 16  # By chance, so many sides would keep to a frame once in 65,536 times.
 _FILLS = 0.8  # Boxes that were drawn in a frame reach this far across it.
+_USUAL_CANVASES = ("416x416", "448x448", "512x512", "608x608", "640x640")
 
 _VALUES = {
     "boxes": ("cxcywh", "ltwh", "xyxy"),
@@ -80,12 +81,12 @@ class _Scales:
         return to_xyxy(self.values(reading)[:, 1:], reading.boxes)
 
     def frame(self, coords: str) -> tuple[int, int]:
-        return self.job.canvas.size if coords == "canvas" else (100, 100)
+        return labelled_canvas(coords, self.job.canvas) or (100, 100)
 
     def fills(self, reading: Reading) -> bool:
         """Any small numbers fit a large frame, which is no evidence unless they fill it."""
         reach = self.corners(reading)[:, 2:].max(axis=0) / self.frame(reading.coords)
-        return reading.coords not in ("canvas", "percent") or bool(reach.max() >= _FILLS)
+        return reading.coords in ("image", "relative", "declared") or bool(reach.max() >= _FILLS)
 
     def score(self, reading: Reading, canvas: CanvasSettings | None = None) -> _Score:
         values, image = self.values(reading), self.table.boxes.image[self.rows]
@@ -101,9 +102,7 @@ class _Scales:
     def choices(self, reading: Reading) -> Iterator[dict[str, Any]]:
         """Yield the options that ask for a rival reading."""
         changes = _changes(self.own, reading)
-        resizes = (
-            _resizes_to_ask(self.job, self.frames) if changes.get("coords") == "canvas" else ()
-        )
+        resizes = _resizes_to_ask(self.job, self.frames, changes.get("coords", "image"))
         least = self.score(reading).misfits
         for resize in resizes:
             if self.score(reading, replace(self.job.canvas, resize=resize)).misfits <= least:
@@ -142,8 +141,9 @@ def choose_reading(
         for weigh in (_fits_better, _has_fewer_classes, _keeps_to_a_frame):
             if question := weigh(scales, rivals, likely):
                 raise stop(question)
-    if table.reading.coords == "canvas" and (resizes := _resizes_to_ask(job, frames)):
-        row = (frames.known & (frames.upright != job.canvas.size).any(axis=1)).argmax()
+    if resizes := _resizes_to_ask(job, frames, table.reading.coords):
+        size = labelled_canvas(table.reading.coords, job.canvas)
+        row = (frames.known & (frames.upright != size).any(axis=1)).argmax()
         choices = [{"resize": resize} for resize in resizes]
         found = "the image is {size:size}, so canvas pixels depend on how it was resized"
         values = {"size": tuple(frames.upright[row]), "advice": advise(choices)}
@@ -159,8 +159,9 @@ def _sample(table: Annotations, frames: Frames) -> Ints:
     return rows[np.isfinite(table.boxes.values[rows]).all(axis=1)]
 
 
-def _resizes_to_ask(job: Job, frames: Frames) -> tuple[str, ...]:
-    is_plain = "resize" in job.given or (frames.upright[frames.known] == job.canvas.size).all()
+def _resizes_to_ask(job: Job, frames: Frames, coords: str) -> tuple[str, ...]:
+    size = labelled_canvas(coords, job.canvas)
+    is_plain = not size or "resize" in job.given or (frames.upright[frames.known] == size).all()
     return () if is_plain else ("stretch", "letterbox", "top-left")
 
 
@@ -231,24 +232,44 @@ def _has_fewer_classes(scales: _Scales, rivals: list[Reading], likely: list[str]
 def _keeps_to_a_frame(scales: _Scales, rivals: list[Reading], likely: list[str]) -> Finding | None:
     """Find a frame, smaller than the images, that the boxes never leave.
 
+    It may be 100 per cent, the canvas, or another usual canvas that the labels were made for.
+    """
+    own, canvas = scales.own, format_size(scales.job.canvas.size)
+    others = [size for size in _USUAL_CANVASES if size != canvas]
+    for coords, rival in product(("percent", "canvas") if own.coords == "image" else (), rivals):
+        if (rival.coords, rival.class_at) != (coords, own.class_at):
+            continue
+        frames = [coords, *others] if coords == "canvas" else [coords]
+        held: list[Reading] = []
+        for frame in sorted(frames, key=scales.frame):
+            # A format that is often in canvas pixels is so in those of this one, or the usual one.
+            is_likely = coords in likely and frame in (coords, _USUAL_CANVASES[0])
+            reading = rival._replace(coords=frame)
+            if (not held or frame == coords) and _holds(scales, reading, is_likely):
+                held.append(reading)
+        if held:
+            size = scales.frame(held[0].coords)
+            found = f"the boxes on larger images keep within {format_size(size)}"
+            first = int((scales.sizes > size).any(axis=1).argmax())
+            return scales.question(f"{found}, so they may be {_WORDS[coords]}", held, first)
+    return None
+
+
+def _holds(scales: _Scales, rival: Reading, is_likely: bool) -> bool:
+    """Tell whether the boxes on larger images keep to this reading's frame, and not by chance.
+
     Objects lie as often on the right as on the left. So the boxes' mirror images tell how many of
     their sides would leave the frame if it meant nothing.
     """
-    own, sizes = scales.own, scales.sizes
-    for coords, rival in product(("percent", "canvas") if own.coords == "image" else (), rivals):
-        frame = scales.frame(coords)
-        is_larger = (sizes > frame).any(axis=1)
-        if (rival.coords, rival.class_at) != (coords, own.class_at) or not is_larger.any():
-            continue
-        xyxy = scales.corners(rival)[is_larger]
-        is_inside_out = (xyxy[:, 2:] < xyxy[:, :2]).any(axis=1)
-        leaving = np.count_nonzero(is_inside_out | (overhang(xyxy.clip(0), frame) > TOLERANCE))
-        mirrored = np.count_nonzero(sizes[is_larger] - xyxy[:, :2] - frame > TOLERANCE)
-        is_evident = mirrored >= _MIRRORED_SIDES + 20 * leaving and scales.fills(rival)
-        if rival.boxes != own.boxes:
-            is_evident = is_evident and 20 * scales.score(rival).misfits < len(xyxy)
-        if is_evident or (coords in likely and rival.boxes == own.boxes and not leaving):
-            found = f"the boxes on larger images keep within {format_size(frame)}"
-            message = f"{found}, so they may be {_WORDS[coords]}"
-            return scales.question(message, [rival], int(is_larger.argmax()))
-    return None
+    frame, sizes = scales.frame(rival.coords), scales.sizes
+    is_larger = (sizes > frame).any(axis=1)
+    if not is_larger.any():
+        return False
+    xyxy = scales.corners(rival)[is_larger]
+    is_inside_out = (xyxy[:, 2:] < xyxy[:, :2]).any(axis=1)
+    leaving = np.count_nonzero(is_inside_out | (overhang(xyxy.clip(0), frame) > TOLERANCE))
+    mirrored = np.count_nonzero(sizes[is_larger] - xyxy[:, :2] - frame > TOLERANCE)
+    is_evident = bool(mirrored >= _MIRRORED_SIDES + 20 * leaving) and scales.fills(rival)
+    if rival.boxes != scales.own.boxes:
+        return is_evident and 20 * scales.score(rival).misfits < len(xyxy)
+    return is_evident or (is_likely and not leaving)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..problems.kinds import Severity
-from ..problems.wording import format_anchors, format_bytes, format_size, plural
+from ..problems.wording import excerpt, format_anchors, format_bytes, format_size, plural, some_of
 from .next_steps import typed_path
 from .terminal import first_few
 
@@ -53,7 +53,16 @@ def _describe_outcome(verb: str, outcome: Outcome) -> list[str]:
         counts = f"{plural(source.images, 'image')}, {plural(source.boxes, 'box')}"
         lines.append(row("source", f"{counts} ({source.format}) from {source.path}"))
     lines += _contents(outcome.splits, outcome.background, outcome.repairs, len(outcome.skipped))
+    lines += _rare_classes(outcome)
     return lines + _slots(outcome.slots, "".join(first_few(outcome.problems, "no-slot")))
+
+
+def _rare_classes(outcome: Outcome) -> list[str]:
+    """Name the classes with the fewest boxes, among which a mistyped one would be."""
+    counts = map(sum, zip(*(part.boxes_per_class for part in outcome.splits.values()), strict=True))
+    ranked = sorted(zip(counts, outcome.classes, strict=False))
+    named = [f"{excerpt(name, 30)} {count:,}" for count, name in ranked[:5]]
+    return [row("rarest", some_of(named))] if len(ranked) > 1 else []
 
 
 def _notes(problems: Findings) -> list[str]:

@@ -82,6 +82,8 @@ def _refuse_mistyped(wanted: list[str], known: list[str], used: list[str]) -> No
         if typed := by_key.get(key) or next(alike, None):
             found = f"--classes has {excerpt(typed)}, so the class {excerpt(name)} would be dropped"
             choices: list[Choice] = [{"map": f"{name}={typed}"}, {"accept": "similar-names"}]
+            if typed in unmatched:
+                choices.insert(0, {"classes": ",".join(name if n == typed else n for n in wanted)})
             raise stop(remark("similar-names", found, choices=choices))
 
 

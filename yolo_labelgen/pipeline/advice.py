@@ -75,4 +75,7 @@ def _way_to_more_slots(prepared: Prepared, encoder: Encoder, some: Ints) -> str:
         tile = max(encoder.size) * (2 if side >= 4 * max(encoder.size) else 1)
         return f"--tile {tile} would help"
     larger = [min(-(-3 * own // (2 * stride)) * stride, MAX_SIDE) for own in encoder.size]
-    return f"--size {larger[0] if larger[0] == larger[1] else format_size(larger)} would help"
+    options = f"--size {larger[0] if larger[0] == larger[1] else format_size(larger)}"
+    if any(spec.options.coords == "canvas" for spec in prepared.job.sources):
+        options += f" --coords {format_size(encoder.size)}"
+    return f"{options} would help"

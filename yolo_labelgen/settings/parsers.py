@@ -15,6 +15,7 @@ from typing import Any
 from ..problems.kinds import SEVERITIES
 from ..problems.wording import excerpt
 
+COORDS = "image|canvas|relative|percent|declared"
 MAX_SIDE = 8192
 
 
@@ -93,6 +94,16 @@ def size(value: Any) -> tuple[int, int]:
         raise ValueError("one side or WIDTHxHEIGHT, such as 416 or 640x384")
     side = whole(1, MAX_SIDE)
     return side(sides[0]), side(sides[-1])
+
+
+def coords(value: Any) -> str:
+    """Return a word of `COORDS`, or a size as `416x416`."""
+    if str(value).lower() in COORDS.split("|"):
+        return str(value).lower()
+    try:
+        return "{}x{}".format(*size(value))
+    except ValueError:
+        raise ValueError(f"one of {COORDS.replace('|', ', ')}, or a size such as 416") from None
 
 
 def strides(value: Any) -> tuple[int, ...]:

@@ -30,10 +30,11 @@ class SourceOptions(Spec):
         "Where the images are, if not by the annotations.", recorded=False, common=True)
     boxes: str | None = choice(
         None, "cxcywh|ltwh|xyxy", "A box is centre and size, top left and size, or two corners.")
-    coords: str | None = choice(
-        None, "image|canvas|relative|percent|declared",
+    coords: str | None = option(
+        None, parsers.coords, parsers.COORDS,
         "Boxes are in pixels of the image or of the canvas, in fractions or per cent of the image,"
-        " or in pixels of the size that the annotation declares.")
+        " or in pixels of the size that the annotation declares. A size, such as 608, means pixels"
+        " of another canvas than --size.")
     class_at: str | None = choice(None, "first|last", "Where the class stands in a box's values.")
     first_class: int | None = option(None, whole(0, 1), "0|1", "The id of the first class.")
     yolo_rows: str | None = choice(

@@ -38,6 +38,7 @@ _BOXES = [
 ]
 _SPACED: dict[str, Any] = {"skipinitialspace": True}
 _SIZES = ("w h", "boxwidth boxheight", "width height")
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
 class _Table(NamedTuple):
@@ -117,6 +118,9 @@ def _parse(source: Source, file: str, table: _Table, builder: Builder) -> dict[s
     for line, cells in _rows(source, file, table):
         cells += [""] * (width - len(cells))
         path, name = cells[image_at].strip(), cells[class_at].strip()
+        if not path and any(get_box(cells)):  # Skipping it would leave some image half labelled.
+            advice = "give every row its image; in a spreadsheet, unmerge the cells and fill down"
+            raise bad_source(file, "the box has no image", advice, line)
         rows = splits.setdefault("" if split_at is None else cells[split_at], {})
         if (row := rows.get(path)) is None:
             row = rows[path] = builder.add_image(path, line)
@@ -126,6 +130,8 @@ def _parse(source: Source, file: str, table: _Table, builder: Builder) -> dict[s
             if len(cells) > width and any(cells[width:]):
                 advice = "put quotes around a value that holds the delimiter"
                 raise BadRow(f"the row has {len(cells)} values, and not {width}", advice)
+            if name in _SPREADSHEET_ERRORS:
+                raise BadRow(f"the class is {name}, a spreadsheet's error", "fill it in")
             if name:
                 builder.add_boxes(row, [builder.named(name), *numbers(get_box(cells))], line)
                 if crowd_at is not None and number(cells[crowd_at]) == 1:
@@ -145,7 +151,7 @@ def _rows(source: Source, file: str, table: _Table) -> Iterator[tuple[int, list[
         nonlocal line
         for line, text in source.lines(file, margins=" "):
             if line >= table.first_line:
-                yield text
+                yield text + "\n"
 
     try:
         for cells in csv.reader(lines(), delimiter=table.delimiter, **_SPACED):

@@ -57,7 +57,7 @@ def _about_slots(prepared: Prepared, encoder: Encoder, total: SplitCounts) -> It
             f"{plural(lost, 'box')} with no slot ({lost / total.boxes:.1%}), kept in the box list"
         )
         yield remark("no-slot", found, _way_to_more_slots(prepared, encoder, some))
-    advice = "fit your own with `yolo-labelgen anchors`, and give them as --anchors"
+    advice = "try your own: fit them with `yolo-labelgen anchors`, and give them as --anchors"
     fit = measure_fit(boxes[:, 2:], encoder.settings.anchors) if len(boxes) else None
     if fit and fit.mean_iou < _POOR_MEAN_IOU:
         found = f"the anchors fit these boxes badly (mean best IoU {fit.mean_iou:.2f})"

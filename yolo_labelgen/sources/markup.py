@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import re
 import threading
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +20,9 @@ T = TypeVar("T")
 Element = Any  # lxml has no type annotations.
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_DECLARES_ANOTHER = re.compile(rb"""<\?xml[^>]*encoding=["'](?!utf)""", re.IGNORECASE)
+# Entities are not expanded, so they can neither swell nor leak.
+_XML_OPTIONS = {"resolve_entities": False, "remove_comments": True}
 _NOT_FINITE = re.compile(rb"(NaN|-?Infinity)(?=\s*[,\]}])")
 
 
@@ -31,28 +36,49 @@ class BadFile(BadRow):
 
 @cache
 def _xml_parser(encoding: str | None, thread: int) -> Any:
-    """Entities are not expanded, so they can neither swell nor leak."""
     from lxml import etree
 
-    return etree.XMLParser(encoding=encoding, resolve_entities=False, remove_comments=True)
+    return etree.XMLParser(encoding=encoding, **_XML_OPTIONS)
 
 
 def parse_xml(source: Source, file: str) -> Element:
-    """Parse a file in the encoding that it declares. `--encoding` serves where that fails."""
     from lxml import etree
 
-    data, encoding = source.data(file).lstrip(), None
-    while True:
-        try:
-            return etree.fromstring(data, _xml_parser(encoding, threading.get_ident()))
-        except etree.XMLSyntaxError as error:
-            if encoding is None and source.options.encoding:
-                data, encoding = source.text(file).lstrip().encode(), "utf-8"
-            elif encoding is None and not _is_utf8(data):
-                raise wrong_encoding(file, "utf-8", error.lineno) from None
-            else:
-                cause = re.sub(r", line .*| line \d+", "", error.msg)  # A manifest has no lines.
-                raise BadFile(f"not valid XML: {cause}", error.lineno or 1) from None
+    data, encoding = _xml_data(source, file)
+    try:
+        return etree.fromstring(data, _xml_parser(encoding, threading.get_ident()))
+    except etree.XMLSyntaxError as error:
+        raise _xml_fault(file, data, error) from None
+
+
+def stream_xml(source: Source, file: str, tags: Iterable[str]) -> Iterator[Element]:
+    """Yield a large file's elements of these tags. Each is emptied when the next is asked for."""
+    from lxml import etree
+
+    data, encoding = _xml_data(source, file)
+    spellings = ["{*}" + case(tag) for tag in tags for case in (str.lower, str.title, str.upper)]
+    events = etree.iterparse(io.BytesIO(data), tag=spellings, encoding=encoding, **_XML_OPTIONS)
+    try:
+        for _, element in events:
+            yield element
+            element.clear()
+    except etree.XMLSyntaxError as error:
+        raise _xml_fault(file, data, error) from None
+
+
+def _xml_data(source: Source, file: str) -> tuple[bytes, str | None]:
+    """Return XML and its encoding, which is `None` where the file's own declaration holds."""
+    data = source.data(file).lstrip()
+    if source.options.encoding and not (_DECLARES_ANOTHER.match(data) or _is_utf8(data)):
+        return source.text(file).lstrip().encode(), "utf-8"
+    return data, None
+
+
+def _xml_fault(file: str, data: bytes, error: Any) -> Exception:
+    if not _is_utf8(data):
+        return wrong_encoding(file, "utf-8", error.lineno)
+    cause = re.sub(r", line .*| line \d+", "", error.msg)  # A manifest has no lines.
+    return BadFile(f"not valid XML: {cause}", error.lineno or 1)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -9,7 +9,7 @@ from ..class_lists import class_list
 from ..discover.paths import PathResolver
 from ..discover.splits import split_files, split_of_name
 from ..files import Source, stem
-from ..markup import BadFile, Element, parse_xml, tag_name, text_of
+from ..markup import BadFile, Element, stream_xml, tag_name, text_of
 from ..tokens import BadRow, number, numbers
 from . import Format
 
@@ -21,25 +21,36 @@ def read(source: Source, files: list[str], builder: Builder) -> None:
     resolver = PathResolver(source, builder)
     for file, file_split in split_files(source, files):
         try:
-            root = parse_xml(source, file)
+            subsets = _parse(source, file, builder)
         except BadFile as error:
             raise bad_source(file, error.message, error.advice, error.line) from None
-        if root.find("track") is not None:
-            advice = 'export it as "CVAT for images", with the images'
-            raise bad_source(file, "holds the tracks of a video", advice)
-        labels = root.iterfind("meta/*/labels/label")
-        names = [text_of(label.find("name")) for label in labels if not label.findtext("parent")]
-        builder.begin(file, class_list=class_list(names, file) if names else None)
-        subsets: dict[str, list[int]] = {}
-        for image in root:
-            if tag_name(image.tag) == "image":
-                subsets.setdefault(image.get("subset", ""), []).append(_add_image(builder, image))
         for subset, rows in subsets.items():
             split, paths = split_of_name(subset) or file_split, [builder.paths[row] for row in rows]
             in_folder = [f"images/{subset}/{path}" for path in paths]
             spellings = [in_folder, paths] if subset and not source.images else [paths]
             search = split or split_of_name(stem(file))
             builder.place(rows, resolver.resolve_paths(file, *spellings, search=search), split)
+
+
+def _parse(source: Source, file: str, builder: Builder) -> dict[str, list[int]]:
+    """Add a file's images, and return their rows by subset."""
+    subsets: dict[str, list[int]] = {}
+    builder.begin(file)
+    for element in stream_xml(source, file, ("meta", "image", "track")):
+        tag = tag_name(element.tag)
+        if tag == "track":
+            advice = 'export it as "CVAT for images", with the images'
+            raise bad_source(file, "holds the tracks of a video", advice)
+        if tag == "image":
+            subsets.setdefault(element.get("subset", ""), []).append(_add_image(builder, element))
+        elif names := _label_names(element):
+            builder.begin(file, class_list=class_list(names, file))
+    return subsets
+
+
+def _label_names(meta: Element) -> list[str]:
+    labels = meta.iterfind("*/labels/label")
+    return [text_of(label.find("name")) for label in labels if not label.findtext("parent")]
 
 
 def _add_image(builder: Builder, image: Element) -> int:

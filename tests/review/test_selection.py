@@ -57,6 +57,11 @@ def test_selections(dataset, options, expected):
     assert found(*options.split()) == expected.split()
 
 
+def test_a_name_may_hold_brackets():
+    convert(labelled(2, stem="a[1]"), "out")
+    assert (found("--name", "a[1]0.jpg"), found("--name", "*[1].jpg")) == (["a[1]0"], ["a[1]1"])
+
+
 def test_check_knows_the_same_suspects(dataset):
     places = {
         p["kind"]: (Path(p["file"]).stem, p["line"]) for p in run_json("check", "set")["problems"]

@@ -5,19 +5,20 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..checks import suspects
-from ..geometry import Bools, Ints, offsets_of, run_of_item
+from ..geometry import Bools, Ints, offsets_of, run_blocks, run_of_item
 from ..problems.errors import DatasetError, UsageError
 from ..problems.kinds import FAILING, SEVERITIES
 from ..problems.wording import excerpt, suggestion
 from ..sources.class_lists import tidy_name
 from ..store.origins import Origins, SampleProblems, read_origins
 from ..store.samples import StoredSamples
+from ..workers.threads import map_ahead, usable_cores
 
 LIVE_KINDS = {
     "no-slot": "the box has no slot in the label tensors",
@@ -177,8 +178,9 @@ class Review:
     def _named(self, globs: tuple[str, ...]) -> Bools:
         """A pattern matches a whole path or any end of it that starts at a folder, in any case."""
         parts = [glob.replace("\\", "/") for glob in globs]
-        either = "|".join([*map(fnmatch.translate, parts), *(re.escape(p) + r"\Z" for p in parts)])
-        match = re.compile(rf"(?:.*/)?(?:{either})", re.IGNORECASE).match
+        parts += [part.replace("[", "[[]") for part in parts if "[" in part]  # It may be a name's.
+        parts += [f"*/{part}" for part in parts if not part.startswith("*")]
+        match = re.compile("|".join(map(fnmatch.translate, parts)), re.IGNORECASE).match
         return np.array(
             [match(path.replace("\\", "/")) is not None for path in self.stored.paths()]
         )
@@ -208,8 +210,12 @@ class Review:
             samples = np.flatnonzero(counts[group] > 1)
             return SampleProblems(kind, samples, np.full(len(samples), -1), nowhere, [])
         if kind == "no-slot":
-            has_any = self.manifest.counts().slots.lost
-            found = self.stored.encoder.without_slot(boxes, offsets) if has_any else nowhere[:, 0]
+            blocks = run_blocks(offsets, 1 << 18) if self.manifest.counts().slots.lost else []
+            parts = (offsets[block.start : block.stop + 1] for block in blocks)
+            lost = map_ahead(
+                partial(self.stored.encoder.without_slot, boxes), parts, usable_cores()
+            )
+            found = np.concatenate([nowhere[:, 0], *lost])
         elif kind == "doubled-box":
             found = np.unique(suspects.doubled_boxes(boxes, offsets))
         elif kind == "tiny-box":

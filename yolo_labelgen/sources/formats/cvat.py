@@ -68,13 +68,13 @@ def _add_shape(builder: Builder, row: int, shape: Element) -> None:
     tag, get, line = tag_name(shape.tag), shape.get, shape.sourceline
     if tag == "tag":  # It labels the whole image.
         return
-    if not (label := get("label")):
+    if not (label := get(b"label")):  # lxml looks up bytes faster than text.
         raise BadRow(f"a <{tag}> has no label", "give it its class")
     name = builder.named(label)
     if tag == "box":
-        corners = numbers((get("xtl", ""), get("ytl", ""), get("xbr", ""), get("ybr", "")))
+        corners = numbers((get(b"xtl", ""), get(b"ytl", ""), get(b"xbr", ""), get(b"ybr", "")))
         builder.add_boxes(row, [name, *corners], line)
-        if degrees := get("rotation"):
+        if degrees := get(b"rotation"):
             builder.turn_last(numbers([degrees])[0])
     elif tag in _WITHOUT_AREA:
         builder.add_boxes(row, [name, 0, 0, 0, 0], line)

@@ -135,7 +135,8 @@ import os
 for name in ("fork", "posix_fadvise", "sched_getaffinity", "pread", "pwrite"):
     vars(os).pop(name, None)
 import yolo_labelgen
-result = yolo_labelgen.convert("src/labels.txt", "out", size=32, shard_size=4, workers=2)
+options = {"size": 32, "coords": "image", "shard_size": 4, "workers": 2}
+result = yolo_labelgen.convert("src/labels.txt", "out", **options)
 print(result.images)
 """
     done = subprocess.run(

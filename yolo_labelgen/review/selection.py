@@ -212,10 +212,8 @@ class Review:
         if kind == "no-slot":
             blocks = run_blocks(offsets, 1 << 18) if self.manifest.counts().slots.lost else []
             parts = (offsets[block.start : block.stop + 1] for block in blocks)
-            lost = map_ahead(
-                partial(self.stored.encoder.without_slot, boxes), parts, usable_cores()
-            )
-            found = np.concatenate([nowhere[:, 0], *lost])
+            lost_in = partial(self.stored.encoder.without_slot, boxes)
+            found = np.concatenate([nowhere[:, 0], *map_ahead(lost_in, parts, usable_cores())])
         elif kind == "doubled-box":
             found = np.unique(suspects.doubled_boxes(boxes, offsets))
         elif kind == "tiny-box":

@@ -146,6 +146,12 @@ def ranges(starts: Ints, counts: Ints) -> Ints:
     return numbers
 
 
+def is_repeated(keys: NDArray[Any]) -> Bools:
+    """Tell which keys occur more than once."""
+    ordered = np.sort(keys)
+    return np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+
+
 def blocks(count: int, size: int = 1 << 15) -> list[slice]:
     """Cut `count` rows into slices. Working by blocks keeps temporary arrays small."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -30,6 +30,11 @@ class Frames(NamedTuple):
         differs: Bools = self.known & (self.declared != self.upright).any(axis=1)
         return differs
 
+    def is_sound(self, coords: str) -> Bools:
+        """Tell on which images boxes can be judged. The others have an error of their own."""
+        sound: Bools = self.known & ~(self.misdeclared & (coords == "image"))
+        return sound
+
 
 def make_frames(info: ImageInfo, declared: Floats, applies_exif: bool) -> Frames:
     stored = np.maximum(np.column_stack([info["width"], info["height"]]), 1)

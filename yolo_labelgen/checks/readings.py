@@ -153,7 +153,7 @@ def choose_reading(
 
 
 def _sample(table: Annotations, frames: Frames) -> Ints:
-    is_sound = frames.known & ~(frames.misdeclared & (table.reading.coords == "image"))
+    is_sound = frames.is_sound(table.reading.coords)
     rows = np.flatnonzero(table.boxes.kept & is_sound[table.boxes.image])
     rows = rows[:: len(rows) // _SAMPLE + 1]
     return rows[np.isfinite(table.boxes.values[rows]).all(axis=1)]

@@ -36,8 +36,7 @@ def repair_boxes(
 ) -> tuple[Floats, list[Finding]]:
     """Return every box as `xyxy` in its upright image's pixels, and what was wrong with any."""
     boxes, reading = table.boxes, table.reading
-    # An image that is missing, or is not the size that it declares, has its own error.
-    is_sound = frames.known & ~(frames.misdeclared & (reading.coords == "image"))
+    is_sound = frames.is_sound(reading.coords)
     is_judged = boxes.kept & is_sound[boxes.image]
     corners, faulty = np.empty((len(boxes), 4)), defaultdict[str, list[Ints]](list)
     for block in blocks(len(boxes)):

@@ -105,7 +105,7 @@ def _file_faults(read: ReadSource, faults: dict[int, str]) -> list[Finding]:
 
 
 def _size_faults(table: Annotations, frames: Frames, canvas: Canvas) -> list[Finding]:
-    wrong = np.flatnonzero(frames.misdeclared & (table.reading.coords == "image"))
+    wrong = np.flatnonzero(frames.known & ~frames.is_sound(table.reading.coords))
     counts = np.bincount(table.boxes.image, minlength=len(table.images))
     crowded = np.flatnonzero(counts > MAX_BOXES)
     tiles = canvas.tile_grid(frames.upright[crowded])[2].prod(axis=1)

@@ -13,7 +13,7 @@ import click
 
 from .. import __version__
 from ..problems.errors import DataError, DatasetError, LabelgenError, UsageError
-from ..problems.kinds import FAILING, SEVERITIES
+from ..problems.kinds import SELECTABLE
 from ..problems.wording import plural
 from ..settings.specs import OPTIONS, SPECS, RunOptions
 from .declare import PATH, Command, completing, given, settings_options
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _sources = click.argument("sources", metavar="SOURCE...", nargs=-1, type=PATH)
 _config = click.option("--config", metavar="F.toml", type=PATH, help="Read options from a file.")
-_KINDS = [kind for kind, severity in SEVERITIES.items() if severity not in FAILING]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -97,7 +96,7 @@ def convert(sources: tuple[str, ...], as_json: bool, **typed: Any) -> None:
 @click.option("--class", "class_names", metavar="NAME", multiple=True, help="Select this class.")
 @click.option("--name", "globs", metavar="GLOB", multiple=True, help="Select images by path.")
 @click.option(
-    "--problem", "kinds", metavar="KIND", multiple=True, shell_complete=completing(_KINDS),
+    "--problem", "kinds", metavar="KIND", multiple=True, shell_complete=completing(SELECTABLE),
     help="Select by a problem, such as clipped, doubled-box, odd-size or no-slot.",
 )  # fmt: skip
 @click.option("--smaller-than", type=float, metavar="PX", help="Select boxes with a shorter side.")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..checks.checked import Checked
+from ..geometry import is_repeated
 from ..problems.findings import Finding
 
 
@@ -11,13 +12,10 @@ def identical_images(table: Checked, within_splits: bool) -> list[Finding]:
     images, rows = table.images, np.flatnonzero(table.images.kept)
     if not within_splits and len(set(images.splits.tolist())) < 2:
         return []
-    _, group, counts = np.unique(
-        images.info["digest"][rows], return_inverse=True, return_counts=True
-    )
+    copies = rows[is_repeated(images.info["digest"][rows])]
     firsts: dict[int, dict[str, int]] = {}
     within, across = dict[int, int](), dict[int, int]()
-    is_copy = counts[group] > 1
-    for row, key in zip(rows[is_copy].tolist(), group[is_copy].tolist(), strict=True):
+    for row, key in zip(copies.tolist(), images.info["digest"][copies].tolist(), strict=True):
         by_split = firsts.setdefault(key, {})
         others = [first for first in by_split.values() if images.files[first] != images.files[row]]
         if elsewhere := [first for first in others if images.splits[first] != images.splits[row]]:

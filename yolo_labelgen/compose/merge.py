@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..checks.checked import Checked, CheckedBoxes, ScannedImages
-from ..geometry import Floats, Ints, Texts, blocks
+from ..geometry import Floats, Ints, Texts, blocks, is_repeated
 from ..problems.findings import Finding, Origin, remark, stop
 from ..settings.job import SourceSpec
 from ..sources.class_lists import check_class_count
@@ -75,10 +75,10 @@ def merge_repeated_images(table: Checked, former_splits: Texts) -> Checked:
     in two splits that `--split` has dissolved, that is no fault, and neither are its equal boxes.
     """
     images, real_folder = table.images, cache(os.path.realpath)
-    digests = np.sort(images.info["digest"])
-    is_repeated = np.isin(images.info["digest"], digests[1:][digests[1:] == digests[:-1]])
     suspects = np.flatnonzero(
-        is_repeated & (images.status != Status.DROPPED) & (images.files != "")
+        is_repeated(images.info["digest"])
+        & (images.status != Status.DROPPED)
+        & (images.files != "")
     )
 
     def identity(row: int) -> str:
@@ -87,10 +87,9 @@ def merge_repeated_images(table: Checked, former_splits: Texts) -> Checked:
 
     # Copies are many and repeats are few, so hashes sift them before any path is kept.
     hashes = np.fromiter(map(hash, map(identity, suspects.tolist())), np.int64, len(suspects))
-    _, group, counts = np.unique(hashes, return_inverse=True, return_counts=True)
     targets, shared = np.arange(len(images), dtype=np.int32), {}
     firsts: dict[str, dict[str, int]] = {}
-    for row in suspects[counts[group] > 1].tolist():
+    for row in suspects[is_repeated(hashes)].tolist():
         by_split = firsts.setdefault(identity(row), {})
         targets[row] = by_split.setdefault(images.splits[row], row)
         if targets[row] == row and len(by_split) > 1:
@@ -146,8 +145,5 @@ def _repeated_boxes(boxes: CheckedBoxes) -> Ints:
     for block in blocks(len(boxes)):
         for column in rows_of(block).view(np.uint64).T:
             hashes[block] = ((hashes[block] >> np.uint64(29)) ^ hashes[block] ^ column) * _ODD
-    ordered = np.sort(hashes)
-    suspects = np.flatnonzero(
-        np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]) & boxes.kept
-    )
+    suspects = np.flatnonzero(is_repeated(hashes) & boxes.kept)
     return np.delete(suspects, np.unique(rows_of(suspects), axis=0, return_index=True)[1])

@@ -36,6 +36,9 @@ _KINDS_BY_SEVERITY = {
 }
 SEVERITIES = {kind: level for level, kinds in _KINDS_BY_SEVERITY.items() for kind in kinds.split()}
 
+SELECTABLE = [kind for kind, severity in SEVERITIES.items() if severity not in FAILING]
+"""`show --problem` takes these, as a run that has them still makes a dataset."""
+
 ABOUT_THE_READING = {"which-coords", "which-boxes", "which-rows", "which-classes", "which-exif"}
 ABOUT_THE_READING |= {"which-format", "which-images", "many-repairs"}
 """A picture of the source under each reading can settle these."""

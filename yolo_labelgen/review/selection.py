@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checks import suspects
-from ..geometry import Bools, Ints, offsets_of, run_blocks, run_of_item
+from ..geometry import Bools, Ints, is_repeated, offsets_of, run_blocks, run_of_item
 from ..problems.errors import DatasetError, UsageError
-from ..problems.kinds import FAILING, SEVERITIES
+from ..problems.kinds import SELECTABLE
 from ..problems.wording import excerpt, suggestion
 from ..sources.class_lists import tidy_name
 from ..store.origins import Origins, SampleProblems, read_origins
@@ -71,6 +71,10 @@ class Review:
     def origins(self) -> Origins | None:
         return read_origins(self.stored.folder, self.manifest)
 
+    @property
+    def _recorded(self) -> list[SampleProblems]:
+        return self.origins.problems if self.origins else []
+
     def boxes_of(self, sample: int) -> range:
         """Return the numbers of a sample's boxes. Only its own shard is read for this."""
         number, row = self.stored.locate(sample)
@@ -127,14 +131,12 @@ class Review:
 
     def problems(self, kind: str) -> list[SampleProblems]:
         if kind not in self._found:
-            recorded = [
-                p for p in (self.origins.problems if self.origins else []) if p.kind == kind
-            ]
-            self._found[kind] = [self._find(kind)] if kind in LIVE_KINDS else recorded
+            found = [self._find(kind)] if kind in LIVE_KINDS else self._recorded
+            self._found[kind] = [problem for problem in found if problem.kind == kind]
         return self._found[kind]
 
     def known_kinds(self, recorded_only: bool = False) -> list[str]:
-        recorded = [problem.kind for problem in self.origins.problems] if self.origins else []
+        recorded = [problem.kind for problem in self._recorded]
         return list(dict.fromkeys([*recorded, *([] if recorded_only else LIVE_KINDS)]))
 
     def notes(self, samples: Ints, kinds: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -188,11 +190,10 @@ class Review:
     def _faulty(self, kinds: tuple[str, ...]) -> tuple[Bools, Bools]:
         """Tell which samples have one of these problems as a whole, and which boxes have one."""
         is_whole, is_faulty = np.zeros(len(self.stored), bool), np.zeros(len(self.columns[0]), bool)
-        allowed = [kind for kind, severity in SEVERITIES.items() if severity not in FAILING]
         for kind in (part for given in kinds for part in given.split(",")):
-            if kind not in allowed:
+            if kind not in SELECTABLE:
                 raise UsageError(
-                    f"there is no --problem {excerpt(kind)}; {suggestion(kind, allowed)}"
+                    f"there is no --problem {excerpt(kind)}; {suggestion(kind, SELECTABLE)}"
                 )
             if kind not in LIVE_KINDS and self.origins is None:
                 advice = "run convert again, which writes it"
@@ -206,8 +207,7 @@ class Review:
         boxes, classes, offsets = self.columns
         nowhere = np.empty((0, 2), np.int32)
         if kind == "identical-images":
-            _, group, counts = np.unique(self.stored.column("image_keys"), False, True, True)
-            samples = np.flatnonzero(counts[group] > 1)
+            samples = np.flatnonzero(is_repeated(self.stored.column("image_keys")))
             return SampleProblems(kind, samples, np.full(len(samples), -1), nowhere, [])
         if kind == "no-slot":
             blocks = run_blocks(offsets, 1 << 18) if self.manifest.counts().slots.lost else []

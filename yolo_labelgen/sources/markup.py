@@ -6,6 +6,7 @@ import io
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -116,6 +117,13 @@ def bndbox_corners(box: Element | None, name: str) -> list[float]:
 
 def base_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
+
+
+def stated_image(tag: str, source: Source, file: str) -> str:
+    """Return the name of the image that an XML file gives under this tag, if it gives one."""
+    with suppress(BadFile):
+        return base_name(text_of(children(parse_xml(source, file)).get(tag)))
+    return ""
 
 
 def parse_json(data: bytes | bytearray, decoder: msgspec.json.Decoder[T]) -> T:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from itertools import islice
 from typing import Any
 
+from ..geometry import blocks
 from .cluster import DaskCluster, connect, not_shared_error
 from .pools import Advance, Pool, Result, Task, Work, process_pool, thread_pool
 from .threads import usable_cores
@@ -67,8 +68,7 @@ class Engine:
     def divide(self, count: int) -> list[slice]:
         """Cut light work into tasks. Threads would fight for the GIL, so they get only one."""
         is_for_threads = self._cluster is None and count < 2 * _TASKS_FOR_A_PROCESS * _LIGHT_TASK
-        size = max(count, 1) if is_for_threads else _LIGHT_TASK
-        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+        return blocks(count, max(count, 1) if is_for_threads else _LIGHT_TASK)
 
     def expect_same_view(self, file: str, workers_see_it: bool) -> None:
         """Stop if this machine and a cluster's workers disagree on whether a file exists."""

@@ -18,6 +18,7 @@ from ..class_lists import (
     yaml_names,
 )
 from ..files import Source, is_system_file, is_within, shown_from, spread, stem
+from ..markup import base_name
 from ..row_files import kind_of
 from ..tokens import split_path
 from .entries import Entry
@@ -91,7 +92,7 @@ def _is_label(source: Source, file: str) -> bool:
 def read_list(source: Source, file: str, split: str, resolver: PathResolver) -> list[Entry]:
     """Read a list of images. One that `ls` or `dir` made may name the system's own files too."""
     rows = {line: "".join(split_path(text)) for line, text in source.lines(file)}
-    rows = {n: path for n, path in rows.items() if not is_system_file(re.split(r"[/\\]", path)[-1])}
+    rows = {n: path for n, path in rows.items() if not is_system_file(base_name(path))}
     files = resolver.resolve_paths(file, list(rows.values()))
     return [Entry(rows[n], found, split, file, n) for n, found in zip(rows, files, strict=True)]
 

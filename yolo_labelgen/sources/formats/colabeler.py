@@ -1,7 +1,7 @@
 """`colabeler`: an XML file for each image, with its boxes and polygons under `<outputs>`."""
 
 import re
-from contextlib import suppress
+from functools import partial
 
 from ..annotations import Builder, Reading
 from ..discover.label_files import pair_all, read_all
@@ -10,23 +10,17 @@ from ..files import Source
 from ..markup import (
     BadFile,
     Element,
-    base_name,
     bndbox_corners,
     children,
     declared_size,
     parse_xml,
+    stated_image,
     text_of,
 )
 from ..tokens import BadRow, numbers
 from . import Format
 
 _START = re.compile(r"<doc>.*<outputs", re.IGNORECASE | re.DOTALL)
-
-
-def _image_name(source: Source, file: str) -> str:
-    with suppress(BadFile):
-        return base_name(text_of(children(parse_xml(source, file)).get("path")))
-    return ""
 
 
 def read(source: Source, files: list[str], builder: Builder) -> None:
@@ -49,7 +43,7 @@ def read(source: Source, files: list[str], builder: Builder) -> None:
                 builder.reject(row, error, item.sourceline)
         return None
 
-    pairing = pair_all(source, LabelKind(".xml", _START.search, _image_name))
+    pairing = pair_all(source, LabelKind(".xml", _START.search, partial(stated_image, "path")))
     read_all(source, builder, pairing, [], read_label)
 
 

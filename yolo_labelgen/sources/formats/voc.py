@@ -2,8 +2,7 @@
 
 import os
 import re
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from ...problems.wording import excerpt
 from ..annotations import Builder, Reading
@@ -15,11 +14,11 @@ from ..files import Source, is_within
 from ..markup import (
     BadFile,
     Element,
-    base_name,
     bndbox_corners,
     children,
     declared_size,
     parse_xml,
+    stated_image,
     tag_name,
     text_of,
 )
@@ -29,14 +28,8 @@ from . import Format
 _ROOT = re.compile(r"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
 
 
-def _image_name(source: Source, file: str) -> str:
-    with suppress(BadFile):
-        return base_name(text_of(children(parse_xml(source, file)).get("filename")))
-    return ""
-
-
 def read(source: Source, files: list[str], builder: Builder) -> None:
-    pairing = pair_all(source, LabelKind(".xml", _ROOT.search, _image_name))
+    pairing = pair_all(source, LabelKind(".xml", _ROOT.search, partial(stated_image, "filename")))
 
     @cache
     def label_list(folder: str) -> ClassList | None:
